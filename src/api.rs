@@ -5,8 +5,7 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 
 use crate::capture::Reader;
-use crate::model::Bodies;
-use crate::model::{self, Sink, Value};
+use crate::model::{self, Bodies, Sink, Value};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::schema::Described;
@@ -35,8 +34,8 @@ impl Record<'_> {
     }
 }
 
-/// Reads a pcap or pcapng capture, plain or compressed, and shows `each` its records until that
-/// breaks.
+/// Reads a pcap or pcapng capture, plain or compressed, and calls `each` with every record until it
+/// returns [`ControlFlow::Break`].
 ///
 /// These are the records of `--json --show all`, without frames, statistics and topology.
 /// Credentials are masked. Returns warnings about damage to the file, such as a cut tail.

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use crate::capture::Stop;
 use crate::capture::relay::Relay;
 use crate::console;
-use crate::model::{Record, Sink, Urgency};
 use crate::os::{Signal, process, shell};
 
 /// The command's process. It is global because the handler of signals needs it.
@@ -20,13 +19,14 @@ static CHILD: Mutex<Option<Child>> = Mutex::new(None);
 const LISTEN_VARIABLE: &str = "AMQP_INSPECT_LISTEN";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long the run goes on after the command, for its last packets and the answers to them.
-const AFTERMATH: Duration = Duration::from_millis(200);
-/// How long the relay then waits for its connections to close, once it holds no more of their
+const GRACE_AFTER_COMMAND: Duration = Duration::from_millis(200);
+/// How long the relay waits for the command's connections to close, once it has passed on all their
 /// bytes.
 const RELAY_DRAIN: Duration = Duration::from_secs(5);
-/// How long the relay waits for a broker that does not take those bytes. A blocked one may never.
+/// How long the relay waits for the broker to take the bytes that it still holds. A broker that has
+/// blocked the connection may never take them.
 const BROKER_DRAIN: Duration = Duration::from_secs(60);
-/// If the run ends first, the command gets SIGTERM, and this long to obey it.
+/// If the run ends first, the command gets SIGTERM, and then SIGKILL after this long.
 const BEFORE_SIGKILL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +46,8 @@ pub struct RunningCommand {
 }
 
 impl RunningCommand {
-    /// Starts the command, with `output` as its standard output. Returns `None` if there is none.
+    /// Starts the command, with `output` as its standard output. Returns `None` if `words` is
+    /// empty.
     pub fn start(
         words: &[OsString],
         output: Stdio,
@@ -61,7 +62,8 @@ impl RunningCommand {
         if let Some(relay) = &relay {
             command.env(LISTEN_VARIABLE, relay.local_address().to_string());
         }
-        // The lock is taken first, so that no signal finds the command started but unknown.
+        // The lock is taken first, so that a signal cannot be handled between the command's start
+        // and its being stored in `CHILD`.
         let mut child = child();
         *child = Some(command.spawn().map_err(|cause| CommandError {
             program: program.clone(),
@@ -91,34 +93,6 @@ impl RunningCommand {
             code.and_then(|code| u8::try_from(code).ok())
                 .unwrap_or(super::EXIT_FAILURE),
         )
-    }
-}
-
-/// A view that is dropped when its reader goes away, as `head` does. The command still needs the
-/// relay then, and `--fail-on` still has to see the rest.
-pub struct DispensableView(pub Option<Box<dyn Sink>>);
-
-impl Sink for DispensableView {
-    fn record(&mut self, record: &Record<'_>) {
-        if let Some(view) = &mut self.0 {
-            view.record(record);
-        }
-    }
-
-    fn unselected(&mut self, record: &Record<'_>) {
-        if let Some(view) = &mut self.0 {
-            view.unselected(record);
-        }
-    }
-
-    fn flush(&mut self, urgency: Urgency) -> io::Result<()> {
-        match self.0.as_mut().map_or(Ok(()), |view| view.flush(urgency)) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                self.0 = None;
-                Ok(())
-            }
-            flushed => flushed,
-        }
     }
 }
 
@@ -163,7 +137,7 @@ fn supervise(relay: Option<&Relay>, stop: &Stop) -> io::Result<ExitStatus> {
         }
     }
 
-    wait_until(AFTERMATH, is_stopped);
+    wait_until(GRACE_AFTER_COMMAND, is_stopped);
     if let Some(relay) = relay {
         drain(relay, stop);
     }

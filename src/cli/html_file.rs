@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::args::Args;
 use super::same_file::{is_standard_output, overwrites};
 use crate::console::Printable;
-use crate::export::{Destination, DestinationError, Output, Overwrite};
+use crate::export::{Destination, DestinationError, Output, Overwrite, write_failure};
 use crate::filter::{RangeSink, TimeRange};
 use crate::model::{FileFailure, Record, Sink, Transport, Urgency};
 use crate::os::file::is_null_device;
@@ -21,7 +21,8 @@ pub struct HtmlFile {
     output: Output,
 }
 
-/// Returns `None` if the flag was not given.
+/// Opens the file that `--html` names, or returns `None` if that flag was not given. `is_input`
+/// says whether writing to a path would overwrite something that the run reads.
 pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<HtmlFile>> {
     let Some(path) = &args.output.html else {
         return Ok(None);
@@ -59,7 +60,7 @@ pub fn open(args: &Args, is_input: impl Fn(&Path) -> bool) -> io::Result<Option<
                 "would replace a file that is not a page from amqp-inspect\n\
              The name after --html is the output. Choose another, or add --force.",
             ),
-            DestinationError::Io(cause) => cannot_write(path, &cause),
+            DestinationError::Io(cause) => write_failure(path, &cause),
         })?;
     Ok(Some(HtmlFile {
         path: path.clone(),
@@ -79,13 +80,6 @@ fn is_same_place(one: &Path, other: &Path) -> bool {
         Some(folder.join(path.file_name()?))
     };
     overwrites(one, other) || (place(one).is_some() && place(one) == place(other))
-}
-
-fn cannot_write(path: &Path, cause: &io::Error) -> io::Error {
-    FileFailure::error(format!(
-        "cannot write {}: {cause}",
-        Printable(path.display())
-    ))
 }
 
 impl HtmlFile {
@@ -118,14 +112,16 @@ impl HtmlFile {
         };
         written
             .and_then(|()| self.destination.install())
-            .map_err(|cause| cannot_write(&self.path, &cause))
+            .map_err(|cause| write_failure(&self.path, &cause))
     }
 }
 
+/// A sink that collects the report, and writes it to the file when the summary arrives.
 struct PageWriter {
     report: HtmlReport,
     /// It is `None` once the page has been written.
     file: Option<HtmlFile>,
+    /// Why the page could not be written. The next flush returns it.
     failure: Option<io::Error>,
 }
 
@@ -156,12 +152,12 @@ impl Sink for PageWriter {
 
 /// Gives each record to the page and to the view. The page comes first, so that it is written even
 /// while a pager holds up the report.
-pub struct Beside<'a> {
+pub struct PageAndView<'a> {
     pub view: &'a mut dyn Sink,
     pub page: &'a mut dyn Sink,
 }
 
-impl Sink for Beside<'_> {
+impl Sink for PageAndView<'_> {
     fn record(&mut self, record: &Record<'_>) {
         self.page.record(record);
         self.view.record(record);

@@ -1,12 +1,13 @@
 //! Describes the input for the report: its name, and the command that would read it again.
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::env;
+use std::path::PathBuf;
 
 use super::args::Args;
+use super::shell_words::{ring_words, shell_word, shell_words};
 use super::source_args::Port;
 use crate::export::RingFiles;
-use crate::os::shell::{self, quoted};
+use crate::os::shell::quoted;
 use crate::render::text::kit::Input;
 use crate::render::text::{Finds, Rerun};
 
@@ -29,12 +30,13 @@ pub fn describe_input(args: &Args, ring: Option<RingFiles>) -> Input {
     }
 }
 
-/// Prefers the files that were read, then those that were saved, and then a new capture.
+/// Returns a command that shows the same traffic again. It reads the input files if there are any,
+/// or else the files that `-w` has saved, or else it starts a new capture.
 fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
     let paths = args.input_paths();
     if !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir()) {
         let range = args.range.flags(args.output.time);
-        return Some(reading(args, Finds::All, move || {
+        return Some(rerun_from_files(args, Finds::All, move || {
             shell_words(&paths) + &range
         }));
     }
@@ -44,21 +46,26 @@ fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
         && !args.save.rotation.deletes_files();
     let finds = if saves_all { Finds::All } else { Finds::Some };
     if let Some(ring) = ring {
-        return Some(reading(args, finds, move || ring_words(&ring)));
+        return Some(rerun_from_files(args, finds, move || ring_words(&ring)));
     }
     let saved = args.save.write.clone();
     if let Some(saved) = saved.filter(|path| path.is_file() && !args.save.writes_to_stdout()) {
-        return Some(reading(args, finds, move || shell_word(&saved)));
+        return Some(rerun_from_files(args, finds, move || shell_word(&saved)));
     }
-    capturing(args)
+    rerun_from_source(args)
 }
 
 /// Returns a command that reads the files that `files` names.
-fn reading(args: &Args, finds: Finds, files: impl Fn() -> String + Send + Sync + 'static) -> Rerun {
+fn rerun_from_files(
+    args: &Args,
+    finds: Finds,
+    files: impl Fn() -> String + Send + Sync + 'static,
+) -> Rerun {
     let flags = port_flags(&args.source.ports_to_repeat()) + &analysis_flags(args);
     let key_log = args.key_log.path().cloned();
     let command = move || {
-        // A running capture goes on without its key log, but files are not read without it.
+        // A running capture tolerates a missing key log, but a command that reads files would fail
+        // on it.
         let key_log = key_log.iter().filter(|path| path.exists());
         let key_log = path_flags("--keylog", key_log);
         format!("amqp-inspect {}{flags}{key_log}", files())
@@ -70,7 +77,7 @@ fn reading(args: &Args, finds: Finds, files: impl Fn() -> String + Send + Sync +
 }
 
 /// Returns a command that starts the same capture or relay. There is none for a pipe.
-fn capturing(args: &Args) -> Option<Rerun> {
+fn rerun_from_source(args: &Args) -> Option<Rerun> {
     let source = &args.source;
     let mut command = match &source.interface {
         Some(name) => {
@@ -128,43 +135,4 @@ fn port_flags(ports: &[Port]) -> String {
 fn path_flags<'a>(flag: &str, paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
     let words = paths.into_iter().map(|path| shell_word(path));
     words.map(|word| format!(" {flag} {word}")).collect()
-}
-
-/// Names the files of a rotation with a pattern, unless that would match other files too.
-fn ring_words(ring: &RingFiles) -> String {
-    let mut paths = ring.paths();
-    paths.retain(|path| path.is_file());
-    let (prefix, suffix) = ring.affixes();
-    let (prefix, suffix) = (PathBuf::from(prefix), suffix.to_string_lossy());
-
-    let start = prefix.file_name().unwrap_or_default().to_string_lossy();
-    let entries = fs::read_dir(prefix.with_file_name(".")).into_iter();
-    let matches = entries.flatten().flatten().filter(|entry| {
-        let name = entry.file_name();
-        let name = name.to_string_lossy();
-        name.starts_with(&*start) && name.ends_with(&*suffix)
-    });
-    if paths.len() > 1 && matches.count() == paths.len() {
-        shell::pattern(&unlike_a_flag(&prefix), &suffix)
-    } else {
-        shell_words(&paths)
-    }
-}
-
-fn shell_words(paths: &[PathBuf]) -> String {
-    let words: Vec<_> = paths.iter().map(|path| shell_word(path)).collect();
-    words.join(" ")
-}
-
-/// Writes a path as one word for a shell, in a form that cannot be mistaken for a flag.
-pub fn shell_word(path: &Path) -> String {
-    quoted(&unlike_a_flag(path))
-}
-
-fn unlike_a_flag(path: &Path) -> String {
-    let mut word = path.display().to_string();
-    if word.starts_with('-') {
-        word.insert_str(0, "./");
-    }
-    word
 }

@@ -5,6 +5,7 @@ mod body_args;
 mod body_saver;
 mod column_args;
 mod command;
+mod dispensable_view;
 mod drive;
 mod failure;
 mod gate;
@@ -24,9 +25,12 @@ mod run;
 mod same_file;
 mod save_args;
 mod save_error;
+mod shell_words;
 mod source_args;
+mod source_error;
 mod status;
 mod stored;
+mod time_range;
 mod trailing_filter;
 mod tshark_flags;
 mod view_guard;
@@ -71,7 +75,7 @@ pub fn main(sniffer: &dyn live::Sniffer) -> ExitCode {
     let drained = drain_stdout().map_err(Failure::Output);
 
     // Everything that has gone wrong is reported, but only one thing gives the exit status.
-    let own_failure = outcome.and(drained).err().and_then(report);
+    let own_failure = outcome.and(drained).err().and_then(report_failure);
     let rejection = checks
         .gate
         .and_then(|gate| gate.rejection())
@@ -99,7 +103,7 @@ fn parse_args() -> Args {
     args.tshark_flags
         .apply(&mut args.output)
         .unwrap_or_else(|error| error.exit());
-    column_args::imply_views(&mut args.output, &args.selection);
+    args.output.imply_views(&args.selection);
 
     trailing_filter::apply(&mut args).unwrap_or_else(|error| error.exit());
 
@@ -134,7 +138,7 @@ fn drain_stdout() -> io::Result<()> {
     }
 }
 
-/// Says why a run fails its gate, and returns the exit status for that.
+/// Says why a run does not pass `--fail-on`, and returns the exit status for that.
 fn report_rejection(rejection: Rejection) -> u8 {
     match rejection {
         Rejection::Findings(notice) => {
@@ -154,8 +158,8 @@ fn report_rejection(rejection: Rejection) -> u8 {
     }
 }
 
-/// Prints the failure, and returns the exit status for it.
-fn report(failure: Failure) -> Option<u8> {
+/// Prints the failure, and returns the exit status for it. Returns `None` if it is no real failure.
+fn report_failure(failure: Failure) -> Option<u8> {
     match failure {
         // A reader such as `head` has closed the pipe because it has all that it wants.
         Failure::Output(error) if error.kind() == ErrorKind::BrokenPipe => None,

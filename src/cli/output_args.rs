@@ -12,7 +12,7 @@ use super::same_file::is_stdout_a_file;
 use super::status::{NoTrafficNotice, StatusSink};
 use crate::capture::{Feed, Pace, Progress};
 use crate::console::STDOUT;
-use crate::filter::{FieldName, OutputKind};
+use crate::filter::{FieldName, OutputKind, Selection};
 use crate::model::{Bodies, Detail, Sink, View, Views};
 use crate::os::terminal;
 use crate::render::text::Screen;
@@ -74,12 +74,24 @@ pub struct OutputArgs {
     #[command(flatten)]
     pub columns: ColumnArgs,
 
-    /// No view is named, and the filter is about what became of messages.
+    /// Whether the report includes the journeys. It does if no view is named, and the filter is
+    /// about what became of messages.
     #[arg(skip)]
     pub report_has_journeys: bool,
 }
 
 impl OutputArgs {
+    /// Adds the views that other flags call for. `--group-by` and `-e` add to `--show`, and a
+    /// filter about what became of messages adds the journeys to the report.
+    pub fn imply_views(&mut self, selection: &Selection) {
+        if self.group_by.is_some() {
+            self.show.push(View::Stats);
+        } else if self.columns.are_wanted() && self.show.is_empty() {
+            self.show = self.columns.default_views(selection);
+        }
+        self.report_has_journeys = self.show.is_empty() && selection.asks_about(View::Journeys);
+    }
+
     /// Returns the views after `--show`, or `None` if that flag was not given.
     fn named_views(&self) -> Option<Views> {
         (!self.show.is_empty()).then(|| self.show.iter().copied().collect())
@@ -96,11 +108,14 @@ impl OutputArgs {
         self.json || self.columns.are_wanted()
     }
 
+    /// Returns the kind of output, which decides what a filter lets through beside the records that
+    /// match.
     pub fn kind(&self) -> OutputKind {
         match self.named_views() {
             _ if self.json => OutputKind::Json(self.record_views()),
             _ if self.columns.are_wanted() => {
-                // Columns with no field of a message lose nothing if a filter passes one over.
+                // If no column is a field of a message, the output does not count as showing
+                // messages. So there is no warning about messages that the filter has missed.
                 let matters = |&view: &View| view != View::Messages || self.columns.ask_about(view);
                 OutputKind::Json(self.show.iter().copied().filter(matters).collect())
             }
@@ -184,7 +199,8 @@ impl OutputArgs {
         }
     }
 
-    /// Gives a sink that writes a line for each record the statistics and the topology too.
+    /// Wraps a sink that writes a line for each record, so that it also gets the records of the
+    /// statistics, the topology and `--group-by`.
     fn record_sink(&self, sink: impl Sink + 'static, input: Input, feed: &Feed) -> Box<dyn Sink> {
         let sink = Tallying::new(self.record_views(), sink);
         let progress = progress_while_streaming(feed);
@@ -195,7 +211,7 @@ impl OutputArgs {
             NoTrafficNotice::OnStandardError,
         );
         match self.breakdown() {
-            // In columns, other rows could not be told from those of the groups.
+            // Columns show only the groups, because other rows could not be told from theirs.
             Some(breakdown) => Box::new(BreakingDown {
                 breakdown,
                 passes_all: self.json,

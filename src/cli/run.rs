@@ -1,18 +1,20 @@
 //! Sets up the input and the chain of sinks that the flags ask for, and runs the pipeline.
 //!
-//! Records pass through these sinks in order. Only the view is always there.
+//! Records pass through these sinks in order. Only the view is always there. No view uses
+//! `Sink::transport`, so the sinks that wrap only the view do not forward it.
 //!
 //! | Sink | Present with | Job |
 //! |---|---|---|
 //! | `Commenter` | `-w` from files | Collects the findings, which become comments on packets |
 //! | `GateSink` | `--fail-on` | Notes the findings that fail the run |
 //! | `Chooser` | `-w` and a selection | Notes the connections whose packets are to be saved |
-//! | `Beside` | `--html` | Gives the records to the page too, which has a filter and a range of its own |
+//! | `PageAndView` | `--html` | Gives the records to the page too, which has a filter and a range of its own |
 //! | `FilterSink` | a selection | Drops the records that are not selected |
 //! | `RangeSink` | `--since` or `--until` | Drops the records that lie outside the time range |
 //! | `Redactor` | `--redact` | Replaces the application's data by pseudonyms |
 //! | `BodySaver` | `--save-bodies` | Saves each message's body |
 //! | `ViewGuard` | `-w`, `--save-bodies` or `--html` | Keeps a slow or broken view from stopping the saving |
+//! | `DispensableView` | a command after `--` | Drops the view if its reader goes away, so that the run goes on |
 //! | the view | | Writes text or JSON, or draws the TUI |
 
 use std::io;
@@ -22,18 +24,19 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::args::Args;
-use super::command::{DispensableView, RunningCommand};
+use super::command::RunningCommand;
+use super::dispensable_view::DispensableView;
 use super::drive::drive;
 use super::failure::Failure;
 use super::gate::Gate;
-use super::html_file::{self, Beside};
+use super::html_file::{self, PageAndView};
 use super::packet_saver::{PacketSaver, PacketSource};
 use super::same_file::overwrites;
 use super::save_args::SaveArgs;
 use super::save_error::SaveError;
-use super::source_args::{self, SourceError};
+use super::source_error::SourceError;
 use super::view_guard::ViewGuard;
-use super::{invocation, manual, range_args};
+use super::{invocation, manual, source_args, time_range};
 use crate::analysis;
 use crate::capture::live::Sniffer;
 use crate::capture::{Feed, FeedWithKeyLog, Pace, made_up, read_broker_state};
@@ -54,7 +57,7 @@ pub struct Checks {
 /// Where the selected records go.
 struct Outputs {
     view: Box<dyn Sink>,
-    /// It writes the file that `--html` names.
+    /// The sink that writes the file which `--html` names.
     page: Option<Box<dyn Sink>>,
 }
 
@@ -72,6 +75,7 @@ pub fn run(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     inspect(args, sniffer, checks)
 }
 
+/// Opens the input and the outputs, and passes all of the input through the pipeline.
 fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<(), Failure> {
     if args.output.tui {
         if !args.command.is_empty() {
@@ -91,7 +95,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     let inputs = args.key_log.attach(feed)?;
 
     let mut settings = pipeline_settings(args, pace, broker_state);
-    let range = range_args::time_range(args, &inputs.feed)?;
+    let range = time_range::from_args(args, &inputs.feed)?;
     let page_file = html_file::open(args, |path| is_input(args, path))?;
     let saver = open_packet_saver(args, &settings, pace, range.clone())?;
     if saver.as_ref().is_some_and(PacketSaver::saves_in_first_pass) {
@@ -110,7 +114,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
         let input = invocation::describe_input(args, saver.as_ref().and_then(PacketSaver::ring));
         file.into_sink(args, args.output.style(input, &inputs.feed), range.clone())
     });
-    let view = range_args::narrow(args.save.redact(view), range, args);
+    let view = time_range::restrict_view(args.save.redact(view), range, args);
     let mut outputs = Outputs { view, page };
     let before_flush = |pipeline: &mut Pipeline<'_>| {
         if let Some(tui) = &tui {
@@ -125,7 +129,7 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     if args.selection.is_everything() {
         let view = &mut *outputs.view;
         let sink: &mut dyn Sink = match outputs.page.as_deref_mut() {
-            Some(page) => &mut Beside { view, page },
+            Some(page) => &mut PageAndView { view, page },
             None => view,
         };
         drive(inputs, settings, gate, sink, saver, &before_flush)?;
@@ -139,7 +143,8 @@ fn inspect(args: &Args, sniffer: &dyn Sniffer, checks: &mut Checks) -> Result<()
     Ok(())
 }
 
-/// Keeps the command's output out of ours, if a program is to read that.
+/// Returns the standard output for the command after `--`. If a program reads our output, the
+/// command writes to standard error instead.
 fn output_for_command(args: &Args) -> Stdio {
     if args.output.is_for_programs() || args.save.writes_to_stdout() {
         io::stderr().into()
@@ -249,7 +254,7 @@ fn drive_filtered(
         .map(|page| FilterSink::new(&args.selection, OutputKind::Report, page));
     let view = &mut filter_sink;
     let sink: &mut dyn Sink = match &mut page {
-        Some(page) => &mut Beside { view, page },
+        Some(page) => &mut PageAndView { view, page },
         None => view,
     };
     let outcome = match saver.as_ref().map(PacketSaver::choice) {

@@ -60,6 +60,7 @@ impl SaveArgs {
         self.write.as_deref().is_some_and(is_standard_output)
     }
 
+    /// Opens what `-w` names: a rotation of files, standard output, or one file.
     pub fn open_packet_file(&self, path: &Path) -> Result<(Destination, Output), SaveError> {
         if let Some(rotation) = self.rotation.rotation()? {
             if is_standard_output(path) || (path.exists() && !path.is_file()) {
@@ -78,7 +79,7 @@ impl SaveArgs {
         let overwrite = if self.force {
             Overwrite::Any
         } else {
-            Overwrite::Ours
+            Overwrite::OurCapture
         };
         Destination::open(path, overwrite).map_err(|error| match error {
             DestinationError::NotOurs => SaveError::NotOurs(path.into()),
@@ -97,9 +98,7 @@ impl SaveArgs {
     /// Ends a run with `--redact` by saying what its outputs still give away.
     pub fn say_what_remains(disclosure: Disclosure) {
         if disclosure.redacts() {
-            // On a terminal, the notice belongs after the report.
-            STDOUT.drain().ok();
-            console::say(format_args!(
+            console::say_after_output(format_args!(
                 "redacted bodies and the application's values; what remains: {}",
                 disclosure.what_remains()
             ));

@@ -10,16 +10,18 @@ use jiff::SignedDuration;
 
 use super::interrupt;
 use super::relay_args::RelayArgs;
-use crate::capture::live::{Interface, Live, LiveError, Mode, Selection, Sniffer};
-use crate::capture::relay::{Relay, RelayError, Target, TargetError, TlsError};
-use crate::capture::{Feed, Files, OpenError, Pace, Stop, unless_stopped};
+use super::source_error::SourceError;
+use crate::capture::live::{CaptureFilter, Interface, LiveCapture, LiveError, Mode, Sniffer};
+use crate::capture::relay::Relay;
+use crate::capture::{Feed, Files, Pace, Stop, unless_stopped};
 use crate::console::{self, Printable};
 use crate::protocol::{DEFAULT_PORT, default_ports};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArgs {
-    /// Whether there is a command after `--`. The run then lasts as long as that, read or not.
+    /// Whether there is a command after `--`. The run then lasts as long as that command, even if
+    /// nobody reads the output.
     #[arg(skip)]
     pub has_command: bool,
 
@@ -75,41 +77,14 @@ impl fmt::Display for Port {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum SourceError {
-    #[error(transparent)]
-    File(#[from] OpenError),
-    #[error(transparent)]
-    Live(#[from] LiveError),
-    #[error(transparent)]
-    Relay(#[from] RelayError),
-    #[error(transparent)]
-    Target(#[from] TargetError),
-    #[error(transparent)]
-    Tls(#[from] TlsError),
-    #[error(
-        "the flags for TLS towards the broker do not apply, since --upstream is in the clear\nFor TLS, write it as tls://{0}."
-    )]
-    TlsFlagsWithoutTls(Target),
-    #[error(
-        "nothing to read\nName a capture file, - for standard input, an interface with -i, or a relay with --listen; see --help."
-    )]
-    NoInput,
-    #[error(
-        "-f filters a live capture, so it needs -i\nTo filter a file or a pipe, use -Y or --conn."
-    )]
-    FilterWithoutInterface,
-    #[error("--duration ends a live capture or a pipe\nTo read only the start of a file, use -c.")]
-    DurationOfFile,
-}
-
 impl SourceArgs {
     /// Returns whether the source is an interface or the relay.
     pub fn is_live(&self) -> bool {
         self.interface.is_some() || self.relay.listen.is_some()
     }
 
-    /// Returns what `--port` would have to say to read a saved capture as this source is read.
+    /// Returns the values of `--port` with which a saved capture is read in the same way as this
+    /// source.
     pub fn ports_to_repeat(&self) -> Vec<Port> {
         match self.relay.target() {
             Some(target) => vec![Port::Number(target.port)],
@@ -157,10 +132,10 @@ impl SourceArgs {
         stop: &Stop,
     ) -> Result<Feed, LiveError> {
         let ports = self.broker_ports();
-        let selection = match (&self.capture_filter, &ports[..]) {
-            (Some(program), _) => Selection::Bpf(program),
-            (None, []) => Selection::Ports(&[DEFAULT_PORT]),
-            (None, ports) => Selection::Ports(ports),
+        let capture_filter = match (&self.capture_filter, &ports[..]) {
+            (Some(program), _) => CaptureFilter::Bpf(program),
+            (None, []) => CaptureFilter::Ports(&[DEFAULT_PORT]),
+            (None, ports) => CaptureFilter::Ports(ports),
         };
         // Linux's `any` has no promiscuous mode, and the pcap crate fails if it is asked for.
         let mode = if self.no_promiscuous_mode || name == "any" {
@@ -168,13 +143,15 @@ impl SourceArgs {
         } else {
             Mode::Promiscuous
         };
-        let live = Live::open(sniffer, name, mode, &selection)?;
+        let live = LiveCapture::open(sniffer, name, mode, &capture_filter)?;
         let remark = if mode == Mode::Promiscuous {
             ", in promiscuous mode (-p turns that off)"
         } else {
             ""
         };
-        console::say(format_args!("listening on {name} for {selection}{remark}"));
+        console::say(format_args!(
+            "listening on {name} for {capture_filter}{remark}"
+        ));
         self.limit_endless_input(stop);
         Ok(live.feed(stop.clone()))
     }

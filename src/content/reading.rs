@@ -9,11 +9,14 @@ use super::codec::Codec;
 use super::external::ExternalDecoder;
 use super::labels::{MediaType, is_plain_text};
 use super::limits::{Failure, Room, XML_DOCUMENT, guessed};
-use super::{Decoded, Format, binary, charset, java, json, layers, pickle, protobuf, xml};
+use super::{
+    Decoded, Format, binary, charset, decoders, encodings, java, json, pickle, protobuf, xml,
+};
 use crate::model::pseudonym::is_pseudonym;
 use crate::model::{Body, Mask, Node};
 
-/// `None` means that decoding adds nothing to the raw bytes. The error is a sentence for the user.
+/// The result of reading a body. `None` means that decoding adds nothing to the raw bytes. The
+/// error is a sentence for the user.
 pub type Reading<'a> = Result<Option<Decoded<'a>>, String>;
 
 /// The endings of the media types that name each format.
@@ -30,8 +33,8 @@ const MEDIA_TYPES: [(Format, &[&str]); 7] = [
     ),
 ];
 
-/// Reads a body's bytes, and hands them to the `external` decoder if we cannot. What its encodings
-/// yield is taken out of `room`.
+/// Reads a body's bytes, and hands them to the `external` decoder if we cannot. The size of what is
+/// decompressed is taken out of `room`.
 pub fn read<'a>(
     body: &Body<'a>,
     external: Option<&ExternalDecoder>,
@@ -41,7 +44,7 @@ pub fn read<'a>(
     if !body.is_whole() || body.bytes.is_empty() || was_masked {
         return Ok(None);
     }
-    let bytes = match (layers::unwrap_within(body, room), external) {
+    let bytes = match (encodings::unwrap_within(body, room), external) {
         (Ok(Some(unwrapped)), _) => Cow::Owned(unwrapped.bytes),
         (Ok(None), _) => Cow::Borrowed(body.bytes),
         (Err(_), Some(external)) => return external.decode(body.bytes).map(Some),
@@ -100,7 +103,9 @@ fn structured<'a>(
         Some(format @ Format::Cbor) => (format, binary::cbor(bytes)?),
         Some(format @ Format::Java) => (format, java::read(bytes)?),
         Some(format @ Format::Pickle) => (format, pickle::read(bytes)?),
-        Some(format @ Format::Protobuf) => (format, protobuf::read(body, bytes)?),
+        Some(format @ Format::Protobuf) => {
+            (format, protobuf::read(body, bytes, decoders::schema())?)
+        }
         _ if !leaves_format_open(media_type) => return Ok(None),
         _ => {
             if first == Some(b'<')
@@ -109,7 +114,7 @@ fn structured<'a>(
                 return Ok(Some(xml));
             } else if let Some(node) = pickle::guess(bytes)? {
                 (Format::Pickle, node)
-            } else if let Some(node) = protobuf::read_unlabelled(body, bytes)? {
+            } else if let Some(node) = protobuf::read_unlabelled(body, bytes, decoders::schema())? {
                 (Format::Protobuf, node)
             } else {
                 return Ok(None);
@@ -119,6 +124,8 @@ fn structured<'a>(
     Ok(Some(Decoded::owned(format, node)))
 }
 
+/// Returns whether the content type names no format, because it is generic or names only a
+/// compression.
 fn leaves_format_open(media_type: MediaType<'_>) -> bool {
     media_type.is_vague() || Codec::for_label(media_type.0).is_some()
 }
@@ -158,7 +165,7 @@ fn unstructured<'a>(
     }
 
     if !is_plain_text(&bytes) {
-        if let Some(unsupported) = layers::unsupported(body) {
+        if let Some(unsupported) = encodings::unsupported(body) {
             return Err(unsupported);
         }
         if leaves_format_open(media_type)
@@ -178,7 +185,7 @@ fn unstructured<'a>(
 
 /// Puts the likely cause before an error, if the body has an encoding that we cannot undo.
 fn blame_encoding(body: &Body<'_>, error: String) -> String {
-    match layers::unsupported(body) {
+    match encodings::unsupported(body) {
         Some(unsupported) => format!("{unsupported} ({error})"),
         None => error,
     }

@@ -9,9 +9,9 @@ use regex::bytes::Regex;
 
 use super::json::test_top_level;
 use super::literal::{Literal, LiteralRange};
-use super::path::{self, Path};
+use super::path::{self, Path, any_field};
 use crate::json;
-use crate::model::{Field, Fields, Value};
+use crate::model::{Fields, Value};
 
 #[derive(Clone, Debug)]
 pub enum Condition {
@@ -36,7 +36,8 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    /// `order` is that of the value against the literal, or `None` if they cannot be compared.
+    /// Returns whether the comparison holds. `order` is that of the value against the literal, or
+    /// `None` if they cannot be compared.
     fn accepts(self, order: Option<Ordering>) -> bool {
         match self {
             Comparison::Equal => order == Some(Equal),
@@ -104,11 +105,4 @@ impl Condition {
             },
         }
     }
-}
-
-/// Returns whether any field passes the test. The fields after the first that does are not tested.
-pub fn any_field(fields: &dyn Fields, mut test: impl FnMut(Field<'_>) -> bool) -> bool {
-    let mut found = false;
-    fields.each(|field| found = found || test(field));
-    found
 }

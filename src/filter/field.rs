@@ -6,11 +6,10 @@ use std::str::FromStr;
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 
-use super::condition::any_field;
 use super::json::test_top_level;
-use super::path::Path;
+use super::path::{Path, any_field};
+use super::path_tree::PathTree;
 use super::syntax_error::SyntaxError;
-use super::wanted::Wanted;
 use super::{parse, show_fields};
 use crate::json;
 use crate::model::{Bodies, Field, Fields, Record, Value};
@@ -56,7 +55,7 @@ pub struct Cell {
     /// Text from the wire is as it came, so it is not safe for a terminal.
     pub text: Vec<u8>,
     pub content: CellContent,
-    /// The number of the path whose values it holds, unless it is absent.
+    /// The number of the path whose values it holds. It means nothing while the cell is absent.
     path: usize,
 }
 
@@ -73,7 +72,7 @@ pub enum CellContent {
 
 /// Fills a cell for each of some fields, in one walk of a record that decodes nothing else.
 pub struct FieldReader {
-    wanted: Wanted,
+    path_tree: PathTree,
     /// The index of each path's cell, by the path's number.
     cell_of_path: Vec<usize>,
     cells: Vec<Cell>,
@@ -83,16 +82,16 @@ pub struct FieldReader {
 
 impl FieldReader {
     pub fn new(fields: &[FieldName], occurrence: Occurrence, bodies: Bodies) -> Self {
-        let mut wanted = Wanted::default();
+        let mut path_tree = PathTree::default();
         let mut cell_of_path = Vec::new();
         for (index, field) in fields.iter().enumerate() {
             for path in &field.paths {
-                wanted.add(cell_of_path.len(), path);
+                path_tree.add(cell_of_path.len(), path);
                 cell_of_path.push(index);
             }
         }
         FieldReader {
-            wanted,
+            path_tree,
             cell_of_path,
             cells: fields.iter().map(|_| Cell::default()).collect(),
             occurrence,
@@ -114,13 +113,14 @@ impl FieldReader {
                 cell.add(value, self.occurrence);
             }
         };
-        show_fields(record, self.bodies, &mut self.wanted.visitor(&mut fill));
+        show_fields(record, self.bodies, &mut self.path_tree.visitor(&mut fill));
         &self.cells
     }
 }
 
 impl Cell {
-    /// A flat list gives its items one by one. Any other list stays whole, as JSON.
+    /// Adds a value to the cell. A flat list gives its items one by one. Any other list stays
+    /// whole, as JSON.
     fn add(&mut self, value: Value<'_>, occurrence: Occurrence) {
         match value {
             Value::Json(text) => {
@@ -161,7 +161,7 @@ fn is_flat(items: &dyn Fields) -> bool {
     any_field(items, |_| true) && !any_field(items, is_nested)
 }
 
-/// A vector takes every write, so the results are dropped.
+/// Appends a value as a cell shows it. Writing to a vector cannot fail, so the results are dropped.
 fn write_value(text: &mut Vec<u8>, value: Value<'_>) -> CellContent {
     match value {
         Value::Text(bytes) => text.extend_from_slice(bytes),

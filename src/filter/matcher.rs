@@ -8,7 +8,7 @@ use std::ptr;
 use super::condition::Condition;
 use super::expression::{Expression, Truth};
 use super::message_set::MessageSet;
-use super::path::{self, Path};
+use super::path::{Path, any_starts_with};
 use super::undecoded::UndecodedBodies;
 use super::{Selection, fields_of};
 use crate::model::{Bodies, Fields, MessageId, Record, View};
@@ -22,24 +22,27 @@ const MESSAGE_FIELDS: &[&str] = &[
 /// The fields that a message shares with a settlement or a call.
 const SHARED_FIELDS: &[&str] = &["queue", "consumer_tag", "correlation_id", "reply_to"];
 
+/// Tests records against a selection, and remembers which messages have passed which tests.
 pub struct Matcher<'a> {
     selection: &'a Selection,
-    /// The filter names fields that only a settlement or a call has.
-    asks_about_sequels: bool,
-    /// The messages that have passed each test, which is known by its condition.
+    /// Whether the filter names fields that only a settlement or an RPC call has.
+    asks_about_settlements_or_calls: bool,
+    /// The messages that have passed each test. A test is identified by the address of its
+    /// condition.
     passed: Vec<(&'a Condition, MessageSet)>,
+    /// The bodies that a test needed, but that could not be decoded.
     pub(super) undecoded: UndecodedBodies,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(selection: &'a Selection) -> Self {
         let names_requeue = selection.filter.as_ref().is_some_and(|filter| {
-            let is_requeue = |paths: &[Path], _: &Condition| names_any(paths, &["requeue"]);
+            let is_requeue = |paths: &[Path], _: &Condition| any_starts_with(paths, &["requeue"]);
             filter.expression.any_test(&is_requeue)
         });
         Matcher {
             selection,
-            asks_about_sequels: selection.asks_about(View::Journeys) || names_requeue,
+            asks_about_settlements_or_calls: selection.asks_about(View::Journeys) || names_requeue,
             passed: Vec::new(),
             undecoded: UndecodedBodies::default(),
         }
@@ -58,9 +61,11 @@ impl<'a> Matcher<'a> {
         match *record {
             Record::Message(_, _, notes) => self.message_matches(expression, &fields, notes.id),
             Record::Settlement(_, settlement) => {
-                self.sequel_matches(expression, &fields, settlement.message)
+                self.settlement_or_call_matches(expression, &fields, settlement.message)
             }
-            Record::Rpc(_, call) => self.sequel_matches(expression, &fields, call.request.0),
+            Record::Rpc(_, call) => {
+                self.settlement_or_call_matches(expression, &fields, call.request.0)
+            }
             _ => filter.matches(&fields),
         }
     }
@@ -77,7 +82,7 @@ impl<'a> Matcher<'a> {
         fields: &dyn Fields,
         id: MessageId,
     ) -> bool {
-        if self.asks_about_sequels {
+        if self.asks_about_settlements_or_calls {
             self.remember(expression, fields, id);
         }
         let truth = expression.combine(&mut |paths, condition| {
@@ -89,7 +94,7 @@ impl<'a> Matcher<'a> {
     /// Notes which tests the message passes. Those that cannot change the answer are skipped.
     fn remember(&mut self, expression: &'a Expression, fields: &dyn Fields, id: MessageId) {
         expression.combine(&mut |paths, condition| {
-            if !names_any(paths, MESSAGE_FIELDS) {
+            if !any_starts_with(paths, MESSAGE_FIELDS) {
                 Truth::NotApplicable
             } else if self.undecoded.test(fields, id, paths, condition) {
                 let index = self.index_of(condition).unwrap_or_else(|| {
@@ -98,7 +103,7 @@ impl<'a> Matcher<'a> {
                 });
                 self.passed[index].1.insert(id);
                 Truth::True
-            } else if names_any(paths, SHARED_FIELDS) {
+            } else if any_starts_with(paths, SHARED_FIELDS) {
                 Truth::NotApplicable
             } else {
                 Truth::False
@@ -107,7 +112,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// A test holds for a settlement or a call if it holds for its own fields or for its message.
-    fn sequel_matches(
+    fn settlement_or_call_matches(
         &self,
         expression: &Expression,
         fields: &dyn Fields,
@@ -125,10 +130,4 @@ impl<'a> Matcher<'a> {
         let mut tests = self.passed.iter();
         tests.position(|&(known, _)| ptr::eq(known, condition))
     }
-}
-
-/// Returns whether any of the paths starts with one of these names.
-fn names_any(paths: &[Path], names: &[&str]) -> bool {
-    let is_named = |path: &Path| names.iter().any(|name| path::is_only(&path[..1], name));
-    paths.iter().any(is_named)
 }

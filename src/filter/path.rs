@@ -1,6 +1,5 @@
 //! Follows a path, such as `body.value.items[0]`, into a record. Nothing off the path is decoded.
 
-use super::condition::any_field;
 use super::json::test_top_level;
 use crate::model::{Field, Fields, Value, Visitor};
 
@@ -28,6 +27,12 @@ impl Step {
 /// Returns whether the path consists of just this one name.
 pub fn is_only(path: &[Step], name: &str) -> bool {
     matches!(path, [step] if *step.name == *name.as_bytes())
+}
+
+/// Returns whether any of the paths starts with one of these names.
+pub fn any_starts_with(paths: &[Path], names: &[&str]) -> bool {
+    let is_named = |path: &Path| names.iter().any(|name| is_only(&path[..1], name));
+    paths.iter().any(is_named)
 }
 
 /// Decides whether a value is the one that is looked for.
@@ -110,4 +115,11 @@ pub fn any_value_at(value: Value<'_>, path: &[Step], test: &mut Test<'_>) -> boo
         }
         _ => false,
     }
+}
+
+/// Returns whether any field passes the test. The fields after the first that does are not tested.
+pub fn any_field(fields: &dyn Fields, mut test: impl FnMut(Field<'_>) -> bool) -> bool {
+    let mut found = false;
+    fields.each(|field| found = found || test(field));
+    found
 }

@@ -26,7 +26,7 @@ pub fn rfc3339(time: Time) -> String {
 fn unix_seconds(time: Time) -> String {
     let nanos = time.0.unsigned_abs();
     let mut digits = itoa::Buffer::new();
-    let mut text = String::with_capacity(21);
+    let mut text = String::with_capacity("-1798215695.123456789".len());
     if time.0 < 0 {
         text.push('-');
     }
@@ -38,7 +38,7 @@ fn unix_seconds(time: Time) -> String {
     text
 }
 
-/// A time shows nanoseconds only if it has any.
+/// Returns how many decimals a time is shown with: 6, or 9 if it is not whole microseconds.
 fn decimals(time: Time) -> u8 {
     if time.0 % 1000 == 0 { 6 } else { 9 }
 }

@@ -2,13 +2,13 @@
 //!
 //! The binary supplies libpcap as a [`Sniffer`].
 
-mod selection;
+mod capture_filter;
 mod sniffer;
 
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use selection::Selection;
+pub(crate) use capture_filter::CaptureFilter;
 pub use sniffer::{Interface, LiveError, LiveHandle, Mode, NoSniffer, Sniffed, Sniffer};
 
 use super::feed::TICK;
@@ -21,7 +21,7 @@ pub const SNAP_LENGTH: i32 = 262_144;
 /// How many bytes of packets the kernel keeps for us before it drops some.
 pub const KERNEL_BUFFER: i32 = 64 << 20;
 /// How long the kernel collects packets before it hands them over. It is less than a tick, so that
-/// a segment which the reorder look-ahead awaits arrives in time.
+/// a segment arrives while TCP reassembly still waits for it.
 pub const KERNEL_DELAY: Duration = Duration::from_millis(30);
 /// The kernel has certainly handed over a packet of this age, although its timer can take two
 /// rounds and be late.
@@ -29,12 +29,13 @@ const HANDOVER_TIME: Span = Span::millis(200);
 /// A batch is sent on at this size, even if the kernel has more.
 const BATCH_BYTES: usize = 256 * 1024;
 
-/// Linux shows each packet on this interface twice, as it leaves and as it arrives. libpcap, which
-/// also goes by the name, passes on one of the two but counts both among the drops.
+/// Linux shows each packet on this interface twice, as it leaves and as it arrives. libpcap
+/// recognises the interface by this name too. It passes on one of the two copies, but counts both
+/// among the drops.
 const LOOPBACK: &str = "lo";
 
 /// A running capture on one interface.
-pub(crate) struct Live {
+pub(crate) struct LiveCapture {
     handle: Box<dyn LiveHandle>,
     /// The number and the time of the latest packet.
     last: Stamp,
@@ -53,28 +54,28 @@ enum Backlog {
     Empty,
 }
 
-impl Live {
+impl LiveCapture {
     pub fn open(
         sniffer: &dyn Sniffer,
         name: &str,
         mode: Mode,
-        selection: &Selection<'_>,
-    ) -> Result<Live, LiveError> {
+        capture_filter: &CaptureFilter<'_>,
+    ) -> Result<LiveCapture, LiveError> {
         let mut handle = sniffer
             .open(name, mode)
             .map_err(|error| sniffer::explain(error, sniffer))?;
-        let program = selection.program(LinkType(handle.link_type()));
+        let program = capture_filter.program(LinkType(handle.link_type()));
         handle
             .filter(&program)
             .map_err(|cause| LiveError::Filter { program, cause })?;
-        Ok(Live {
+        Ok(LiveCapture {
             counts_per_drop: if name == LOOPBACK { 2 } else { 1 },
-            ..Live::new(handle)
+            ..LiveCapture::new(handle)
         })
     }
 
-    fn new(handle: Box<dyn LiveHandle>) -> Live {
-        Live {
+    fn new(handle: Box<dyn LiveHandle>) -> LiveCapture {
+        LiveCapture {
             handle,
             last: Stamp::default(),
             complete_until: Time(0),
@@ -90,8 +91,8 @@ impl Live {
         })
     }
 
-    /// Sends batches and ticks until a stop, an error, or the feed's being dropped. Ticks travel
-    /// behind the packets that precede them, so a slow reader finds no false silence.
+    /// Sends batches and ticks until there is a stop or an error, or the feed is dropped. A tick is
+    /// sent after the packets that precede it, so a slow reader finds no false silence.
     fn run(mut self, stop: &Stop, send: &dyn Fn(Input) -> Option<()>) -> Option<()> {
         let mut next_tick = Instant::now();
         loop {
@@ -219,7 +220,7 @@ mod tests {
         });
         let stop = Stop::default();
         stop.request();
-        Live::new(handle).feed(stop).collect()
+        LiveCapture::new(handle).feed(stop).collect()
     }
 
     #[test]
@@ -271,11 +272,11 @@ mod tests {
     #[test]
     fn a_packet_dropped_on_loopback_counts_once() {
         for (name, by_kernel, packets) in [("lo", 8, 4), ("lo", 1, 1), ("eth0", 8, 8)] {
-            let live = Live::open(
+            let live = LiveCapture::open(
                 &Overrun(by_kernel),
                 name,
                 Mode::OwnTraffic,
-                &Selection::Ports(&[1]),
+                &CaptureFilter::Ports(&[1]),
             )
             .unwrap();
             let first = live.feed(Stop::default()).next();

@@ -29,6 +29,7 @@ pub struct Dial {
     since: Time,
     /// Whether the wait in the current step has been reported.
     is_announced: bool,
+    /// The broker's addresses that have not been tried yet.
     untried: vec::IntoIter<SocketAddr>,
     /// The connections that have had no answer yet, oldest first.
     attempts: Vec<Attempt>,
@@ -38,6 +39,7 @@ pub struct Dial {
     accepted: Option<(SocketAddr, Leg)>,
 }
 
+/// A TCP connection to one of the broker's addresses, which has not been accepted yet.
 struct Attempt {
     address: SocketAddr,
     socket: TcpStream,
@@ -153,8 +155,8 @@ impl Dial {
     /// Tries the next address, unless the latest attempt still has its [`HEAD_START`]. Fails if all
     /// of them have failed.
     fn try_next(&mut self, registry: &Registry) -> Result<(), DialError> {
-        let is_overtaken = |attempt: &Attempt| now().since(attempt.started) >= HEAD_START;
-        while self.attempts.last().is_none_or(is_overtaken)
+        let has_had_head_start = |attempt: &Attempt| now().since(attempt.started) >= HEAD_START;
+        while self.attempts.last().is_none_or(has_had_head_start)
             && let Some(address) = self.untried.next()
         {
             let connecting = TcpStream::connect(address).and_then(|mut socket| {

@@ -22,7 +22,7 @@ pub struct Link {
     legs: Sides<Leg>,
     transcript: Transcript,
     /// Whether each side has sent any bytes, besides those of TLS itself.
-    has_spoken: Sides<bool>,
+    has_sent_data: Sides<bool>,
     /// The failure that an event has reported, until the next turn deals with it.
     broken: Option<Broken>,
 }
@@ -38,7 +38,7 @@ pub enum Turn {
     Closed,
 }
 
-/// The connection to this side has failed.
+/// A side whose connection has failed, with the error.
 struct Broken(Side, io::Error);
 
 impl Link {
@@ -50,7 +50,7 @@ impl Link {
         Link {
             legs,
             transcript,
-            has_spoken: Sides::default(),
+            has_sent_data: Sides::default(),
             broken: None,
         }
     }
@@ -68,6 +68,7 @@ impl Link {
         }
     }
 
+    /// Copies some bytes in both directions. If a side has failed, it ends the link.
     pub fn take_turn(&mut self, buffer: &mut [u8], recorder: &mut Recorder) -> Turn {
         let outcome = match self.broken.take() {
             Some(broken) => Err(broken),
@@ -79,7 +80,7 @@ impl Link {
         })
     }
 
-    /// Lets the transcript catch up on what it has put off.
+    /// Records what the transcript has held back, or has had no room for.
     pub fn tick(&mut self, recorder: &mut Recorder) {
         self.transcript.tick(recorder);
         self.record_windows(recorder);
@@ -138,6 +139,7 @@ impl Link {
         }
     }
 
+    /// Copies from one side to the other, for at most [`READS_PER_TURN`] reads.
     fn copy(
         &mut self,
         from: Side,
@@ -155,7 +157,7 @@ impl Link {
             {
                 Received::Nothing => return Ok(Turn::Idle),
                 Received::Bytes(bytes) => {
-                    self.has_spoken[from] = true;
+                    self.has_sent_data[from] = true;
                     let sent = destination.send(bytes);
                     self.transcript.bytes(from, bytes, recorder);
                     sent
@@ -176,17 +178,18 @@ impl Link {
 
     /// Ends the link after one side has failed, and resets the other.
     fn abort(&mut self, Broken(side, error): Broken, buffer: &mut [u8], recorder: &mut Recorder) {
-        // Both sides had closed, and one has only gone before TLS's goodbye could reach it.
+        // Both sides had closed already. One has merely gone before TLS's close_notify could reach
+        // it, which is no failure.
         if self.legs.0.iter().all(Leg::has_ended) {
             return;
         }
         let error = self
-            .pass_on_last_words(side, buffer, recorder)
+            .pass_on_last_bytes(side, buffer, recorder)
             .unwrap_or(error);
 
         let broker = Some(self.transcript.broker());
         let is_tls_error = tls_error(&error).is_some();
-        if is_tls_error && !self.has_spoken[side] {
+        if is_tls_error && !self.has_sent_data[side] {
             // In TLS 1.3, a server refuses a client's certificate after the client's handshake is
             // over.
             recorder.failure(
@@ -208,9 +211,9 @@ impl Link {
         self.legs[!side].reset();
     }
 
-    /// Passes on what a side had sent before it failed, as far as the other has room. That is often
-    /// its reason. Returns the TLS error at the end of it, if there is one.
-    fn pass_on_last_words(
+    /// Passes on what a side had sent before it failed, as far as the other has room. Those bytes
+    /// often say why it failed. Returns the TLS error that follows them, if there is one.
+    fn pass_on_last_bytes(
         &mut self,
         from: Side,
         buffer: &mut [u8],
@@ -221,7 +224,7 @@ impl Link {
         while !destination.is_backed_up() {
             match source.receive(buffer) {
                 Ok(Received::Bytes(bytes)) => {
-                    self.has_spoken[from] = true;
+                    self.has_sent_data[from] = true;
                     self.transcript.bytes(from, bytes, recorder);
                     destination.send(bytes).ok()?;
                 }

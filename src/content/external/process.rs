@@ -11,21 +11,23 @@ use crate::os::process::Group;
 use crate::os::shell::{self, NO_SUCH_COMMAND};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(500);
-/// This much of the standard error is searched for a line to quote, and this much of that is quoted.
+/// How many bytes of the standard error are searched for a line to quote.
 const ERRORS_KEPT: u64 = 64 * 1024;
+/// How much of that line is quoted.
 const QUOTED_CHARACTERS: usize = 200;
 
-/// Each message follows the name of the flag in a sentence.
+/// Why the command gave no answer. Each message completes a sentence that starts with "the
+/// decoder".
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("could not be run: {0}")]
     Io(#[from] io::Error),
     #[error("could not be run{0}")]
-    NotFound(Complaint),
-    #[error("failed ({status}){complaint}")]
+    NotFound(ErrorOutput),
+    #[error("failed ({status}){error_output}")]
     Failed {
         status: ExitStatus,
-        complaint: Complaint,
+        error_output: ErrorOutput,
     },
     #[error("printed nothing")]
     Silent,
@@ -37,10 +39,10 @@ pub enum Failure {
 
 /// What a command wrote to its standard error.
 #[derive(Debug)]
-pub struct Complaint(Vec<u8>);
+pub struct ErrorOutput(Vec<u8>);
 
 /// Quotes the last line that is not indented. In a stack trace of Python or Java, it is the cause.
-impl std::fmt::Display for Complaint {
+impl std::fmt::Display for ErrorOutput {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let text = String::from_utf8_lossy(&self.0);
         let is_flush_left = |line: &&str| line.starts_with(|first: char| !first.is_whitespace());
@@ -66,13 +68,13 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
 
     // This also ends whatever the command has left running, which may hold the pipes open.
     drop(group);
-    // These fail only if it has ended already.
+    // These fail only if the child has ended already.
     let _ = child.kill();
     let _ = child.wait();
 
     let (output, errors) = pipes?;
     let status = status?.ok_or(Failure::TooSlow(time_limit))?;
-    let collect = |pipe: Pending| {
+    let collect = |pipe: PendingRead| {
         pipe.recv_timeout(deadline.saturating_duration_since(Instant::now()))
             .map_err(|_| Failure::TooSlow(time_limit))
     };
@@ -81,10 +83,13 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
         return Err(Failure::TooMuchOutput);
     }
     if !status.success() {
-        let complaint = Complaint(collect(errors)??);
+        let error_output = ErrorOutput(collect(errors)??);
         return Err(match status.code() {
-            Some(code) if NO_SUCH_COMMAND.contains(&code) => Failure::NotFound(complaint),
-            _ => Failure::Failed { status, complaint },
+            Some(code) if NO_SUCH_COMMAND.contains(&code) => Failure::NotFound(error_output),
+            _ => Failure::Failed {
+                status,
+                error_output,
+            },
         });
     }
     if output.is_empty() {
@@ -93,11 +98,12 @@ pub fn run(command: &str, input: &[u8], time_limit: Duration) -> Result<Vec<u8>,
     Ok(output)
 }
 
-type Pending = Receiver<io::Result<Vec<u8>>>;
+/// Receives what a thread has read from a pipe, once that has closed.
+type PendingRead = Receiver<io::Result<Vec<u8>>>;
 
 /// Gives each pipe a thread, so that a full one blocks none of the others. Returns what will have
 /// been read from the standard output and the standard error.
-fn serve_pipes(child: &mut Child, input: Vec<u8>) -> io::Result<(Pending, Pending)> {
+fn serve_pipes(child: &mut Child, input: Vec<u8>) -> io::Result<(PendingRead, PendingRead)> {
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -117,7 +123,7 @@ fn serve_pipes(child: &mut Child, input: Vec<u8>) -> io::Result<(Pending, Pendin
 
 fn in_background(
     read: impl FnOnce() -> io::Result<Vec<u8>> + Send + 'static,
-) -> io::Result<Pending> {
+) -> io::Result<PendingRead> {
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(read()))?;
     Ok(receiver)

@@ -17,7 +17,7 @@ use super::limits::{Failure, explain, guessed};
 use crate::model::Node;
 
 /// An object's index among those of its pickle.
-type Id = usize;
+type ObjectId = usize;
 
 enum Object<'a> {
     /// `None`, a boolean or a number.
@@ -27,13 +27,13 @@ enum Object<'a> {
     Text(Cow<'a, [u8]>),
     Bytes(&'a [u8]),
     /// A list, a tuple or a set.
-    List(Vec<Id>),
-    /// Keys and values take turns.
-    Dict(Vec<Id>),
+    List(Vec<ObjectId>),
+    /// A dict, as keys and values in turn.
+    Dict(Vec<ObjectId>),
     /// A class or a function.
     Global {
-        module: Id,
-        name: Id,
+        module: ObjectId,
+        name: ObjectId,
     },
     Instance(Box<Instance>),
 }
@@ -41,15 +41,15 @@ enum Object<'a> {
 /// What Python would get from calling `class`, and what the pickle then does to the result.
 #[derive(Default)]
 struct Instance {
-    class: Id,
+    class: ObjectId,
     /// The tuple of its arguments.
-    args: Id,
-    kwargs: Option<Id>,
-    state: Option<Id>,
+    args: ObjectId,
+    kwargs: Option<ObjectId>,
+    state: Option<ObjectId>,
     /// What was appended to it.
-    items: Vec<Id>,
+    items: Vec<ObjectId>,
     /// The keys and values that were set in it, in turns.
-    entries: Vec<Id>,
+    entries: Vec<ObjectId>,
 }
 
 /// Reads a body that is one pickle, of any protocol.
@@ -59,7 +59,8 @@ pub fn read(bytes: &[u8]) -> Result<Node, Failure> {
         .map_err(|flaw| explain("pickle", flaw))
 }
 
-/// Reads an unlabelled body if it is a valid pickle of a protocol that announces itself.
+/// Reads an unlabelled body if it is a valid pickle of protocol 2 to 5, which start with their
+/// version.
 pub fn guess(bytes: &[u8]) -> Result<Option<Node>, String> {
     let is_announced = matches!(bytes, [opcode::PROTO, 2..=5, .., opcode::STOP]);
     if is_announced {

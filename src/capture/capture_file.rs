@@ -21,8 +21,8 @@ pub struct OpenError {
     pub cause: io::Error,
 }
 
-/// An input that is known to be a capture.
-pub struct Part {
+/// A file or a pipe whose first bytes show that it is a capture.
+pub struct CaptureFile {
     pub path: PathBuf,
     /// The time of its first packet, once [`find_start`](Self::find_start) has found one.
     pub starts: Option<Time>,
@@ -31,11 +31,11 @@ pub struct Part {
     open: Option<(Vec<Batch>, Reader<'static>)>,
 }
 
-impl Part {
+impl CaptureFile {
     /// Opens an input, and fails if it is no capture.
-    pub fn new(path: &Path) -> io::Result<Part> {
+    pub fn new(path: &Path) -> io::Result<CaptureFile> {
         let reader = reader_for(path, Arc::default())?;
-        Ok(Part {
+        Ok(CaptureFile {
             path: path.into(),
             starts: None,
             open: Some((Vec::new(), reader)),
