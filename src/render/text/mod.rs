@@ -27,8 +27,8 @@ pub(super) mod topology;
 pub(super) mod unjudged;
 mod workload;
 
+pub use kit::{Finds, Rerun};
 pub use range::range_warning;
-pub use rerun::{Finds, Rerun};
 pub use screen::Screen;
 pub use summary::warning;
 

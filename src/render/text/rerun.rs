@@ -2,25 +2,7 @@
 
 use std::fmt::Display;
 
-use super::kit::{Ink, Input, Text, text};
-
-/// How to look at the input again.
-pub struct Rerun {
-    /// Returns the start of a shell command. The files of a rotation are known only at the end.
-    pub command: Box<dyn Fn() -> String + Send + Sync>,
-    pub finds: Finds,
-}
-
-/// What a command will find of this run's connections.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Finds {
-    /// It finds all of them, under the same numbers.
-    All,
-    /// It reads a part of the packets, so the numbers can differ.
-    Some,
-    /// It captures anew.
-    NewTraffic,
-}
+use super::kit::{Finds, Ink, Input, Text, text};
 
 /// Returns the command that adds these flags, or says what to do if there can be none.
 pub fn with_flags(input: &Input, flags: impl Display) -> Text {

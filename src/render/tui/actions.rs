@@ -4,8 +4,10 @@ use std::io;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::path::{Path, PathBuf};
 
-use super::browser::{Browser, InputState, Pane};
+use super::browser::Browser;
 use super::history::RowId;
+use super::input_state::InputState;
+use super::pane::Pane;
 use super::prompt::Prompt;
 use super::rows::Rows;
 use super::tabs::Tab;

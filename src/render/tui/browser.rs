@@ -10,8 +10,10 @@ use ratatui::layout::Rect;
 use super::bytes_pane::BytesPane;
 use super::detail_pane::DetailPane;
 use super::history::{History, Recorder, RowId};
+use super::input_state::InputState;
 use super::list_pane::ListPane;
 use super::outline::outline;
+use super::pane::Pane;
 use super::prompt::Prompt;
 use super::reports::Reports;
 use super::tabs::Tab;
@@ -20,43 +22,6 @@ use crate::limits::HistoryLimit;
 use crate::model::{Record, Sink, Urgency};
 use crate::render::text::kit::{Ink, Style, Text, text};
 use crate::render::text::warning;
-
-/// One of the three panes of the Commands tab.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Pane {
-    #[default]
-    List,
-    Detail,
-    Bytes,
-}
-
-impl Pane {
-    pub fn next(self) -> Pane {
-        match self {
-            Pane::List => Pane::Detail,
-            Pane::Detail => Pane::Bytes,
-            Pane::Bytes => Pane::List,
-        }
-    }
-
-    pub fn previous(self) -> Pane {
-        match self {
-            Pane::List => Pane::Bytes,
-            Pane::Detail => Pane::List,
-            Pane::Bytes => Pane::Detail,
-        }
-    }
-}
-
-/// How far the input has come.
-#[derive(Clone, Copy, PartialEq)]
-pub enum InputState {
-    /// Files are being read, and this fraction of them is done.
-    Loading(f64),
-    /// A pipe or a live capture is being read.
-    Streaming,
-    Ended,
-}
 
 pub struct Browser {
     pub style: Style,

@@ -1,6 +1,7 @@
 //! The help on keys: the table in the Keys tab, and the line of hints at the bottom of the screen.
 
-use super::browser::{InputState, Pane};
+use super::input_state::InputState;
+use super::pane::Pane;
 use super::tabs::Tab;
 use crate::render::text::kit::{Ink, Text, text};
 

@@ -9,7 +9,9 @@ use ratatui::crossterm::event::{
 use ratatui::layout::Position;
 
 use super::actions::Direction;
-use super::browser::{Browser, InputState, Pane};
+use super::browser::Browser;
+use super::input_state::InputState;
+use super::pane::Pane;
 use super::rows::Rows;
 use super::tabs::Tab;
 use super::viewport::Motion;

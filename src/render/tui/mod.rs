@@ -13,9 +13,11 @@ mod events;
 mod headline;
 mod help;
 mod history;
+mod input_state;
 mod keys;
 mod list_pane;
 mod outline;
+mod pane;
 mod prompt;
 mod reports;
 mod rows;
@@ -36,7 +38,8 @@ use std::time::{Duration, Instant};
 
 pub use terminal::{NoTerminal, check_terminal};
 
-use self::browser::{Browser, InputState};
+use self::browser::Browser;
+use self::input_state::InputState;
 use self::terminal::Terminal;
 use crate::capture::{Feed, Pace, Progress, Stop};
 use crate::console;

@@ -4,9 +4,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::browser::{Browser, InputState, Pane};
+use super::browser::Browser;
 use super::canvas::{Canvas, Focus};
 use super::help;
+use super::input_state::InputState;
+use super::pane::Pane;
 use super::tabs::Tab;
 use crate::model::Severity;
 use crate::render::text::kit::units::{Count, Counted};

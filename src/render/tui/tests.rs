@@ -13,7 +13,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 use unicode_width::UnicodeWidthStr;
 
-use super::browser::{Browser, InputState};
+use super::browser::Browser;
+use super::input_state::InputState;
 use crate::capture::Reader;
 use crate::limits::{HISTORY_OF_A_FILE, HistoryLimit};
 use crate::model::{Bodies, Detail, Record, Sink, Urgency};

@@ -5,11 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::PREVIEW_ROOM;
 use crate::content;
 use crate::model::{Body, Node, Table, Value};
 use crate::views::wire_excerpt;
 
+/// How many bytes of a message's headers, and of its body, are shown to identify it.
+pub const PREVIEW_ROOM: usize = 160;
 /// The size of the largest body that is kept as it came.
 const MAX_KEPT: usize = 512;
 

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::body::KeptBody;
+use super::body::{KeptBody, PREVIEW_ROOM};
 use super::name_excerpt;
 use crate::model::{
     Acks, Bodies, MatchedBy, Message, MessageId, MessageNotes, Node, Origin, Outcome, Record,
@@ -16,9 +16,6 @@ use crate::views::ChannelLabel;
 use crate::views::tally::Activity;
 use crate::views::wire_excerpt::{self, RouteExcerpt};
 use crate::views::{Extent, arguments};
-
-/// How many bytes of a message's headers, and of its body, are shown to identify it.
-pub const PREVIEW_ROOM: usize = 160;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Journey {

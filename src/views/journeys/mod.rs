@@ -14,12 +14,10 @@ mod window;
 
 use std::io;
 
-pub use self::body::BodyPreview;
+pub use self::body::{BodyPreview, PREVIEW_ROOM};
 pub use self::calls::{CallReply, CallRow, Calls};
 use self::journey::Change;
-pub use self::journey::{
-    DeadLettering, Event, Journey, MessageSummary, PREVIEW_ROOM, Settled, Start, Step,
-};
+pub use self::journey::{DeadLettering, Event, Journey, MessageSummary, Settled, Start, Step};
 use self::packed::PackedJourney;
 use self::window::{Key, OpenJourney, Position, Window};
 use super::Extent;

@@ -1,6 +1,7 @@
 //! Counts messages by their exchange, their route and their queue.
 
-use super::rate::{Bucket, Rate};
+use super::axis::Bucket;
+use super::rate::Rate;
 use crate::model::{Record, Route, named};
 use crate::views::tally::{Busiest, Counts, Name, Ranked, capped, capped_copy};
 

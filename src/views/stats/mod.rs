@@ -5,6 +5,7 @@
 //! same figures to JSON output.
 
 mod ages;
+mod axis;
 mod breakdown;
 mod buckets;
 mod destinations;
@@ -18,6 +19,8 @@ mod undelivered;
 use std::collections::BTreeMap;
 
 pub use self::ages::ClockDoubt;
+pub(super) use self::axis::Bucket;
+pub use self::axis::{Axis, MAX_STEPS, SECOND};
 pub use self::breakdown::{Breakdown, BreakingDown, Share, SharedValue};
 pub(super) use self::buckets::{Buckets, Merge};
 use self::destinations::Destinations;
@@ -25,9 +28,9 @@ pub use self::destinations::{Destination, DestinationKind};
 pub use self::distribution::Distribution;
 pub(super) use self::latencies::is_first_delivery;
 pub use self::latencies::{Latencies, Latency};
-pub(super) use self::rate::Bucket;
+
 use self::rate::Rate;
-pub use self::rate::{Axis, MAX_STEPS, SECOND, Series};
+pub use self::rate::Series;
 pub use self::rows::{LeftOut, Ranking};
 use super::tally::{Activity, Consumers, Counts, vhost_of};
 use crate::model::{Record, Sink, Summary};

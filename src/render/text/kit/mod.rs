@@ -1,10 +1,13 @@
 //! What the text renderer draws with: safe text, pages, tables, trees, and the words for values.
 
+mod clock;
 pub mod describe;
 mod direct_table;
 mod fit;
 mod ink;
+mod input;
 mod marks;
+mod output;
 mod page;
 mod style;
 mod table;
@@ -13,10 +16,12 @@ pub mod tree;
 pub mod units;
 pub mod value;
 
+pub use clock::{Clock, Stamper, Times};
 pub use direct_table::DirectTable;
 pub use ink::Ink;
+pub use input::{Finds, Input, Rerun};
 pub use page::Page;
-pub use style::{Clock, Input, Stamper, Style, Times};
+pub use style::Style;
 pub use table::{Column, Grid};
 pub use text::Text;
 pub(crate) use text::text;

@@ -2,6 +2,7 @@
 
 use super::{Clock, Ink, Text, text};
 use crate::model::{DIRECT_REPLY_TO, Field, Fields, Span, Time, Value, WireType};
+use crate::views::wire_excerpt::NAME;
 
 /// To cut a value shorter than this would save nothing worth having.
 const SHORTEST: usize = 24;
@@ -52,8 +53,7 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
         }
         text.put(if used == 0 { "" } else { ", " });
         if !field.name.is_empty() {
-            text.wire_up_to(field.name, room.max(super::describe::NAME))
-                .put("=");
+            text.wire_up_to(field.name, room.max(NAME)).put("=");
         }
         inline(text, field.value, (room - used).max(SHORTEST));
     });

@@ -16,7 +16,7 @@ use std::ops::Range;
 pub use entry::Entry;
 pub use links::Relation;
 pub use recorder::Recorder;
-pub use row::{Identity, LoadedRow, Row, RowId};
+pub use row::{Identity, LoadedRow, Row};
 
 use self::links::{LinkEnd, Links};
 use self::spool::{Place, Spool};
@@ -30,6 +30,9 @@ const MAX_COMMAND_DISTANCE: usize = 100_000;
 const MAX_ROW_DISPLACEMENT: usize = 64;
 /// The average that is kept: a message has a publish and a settlement, and may answer a call.
 const LINKS_PER_ROW: usize = 3;
+
+/// Rows are numbered from 0. A row keeps its number when older rows are forgotten.
+pub type RowId = u64;
 
 pub struct History {
     pub limit: HistoryLimit,

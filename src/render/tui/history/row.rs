@@ -10,9 +10,6 @@ use crate::model::{Fields, Put, Scope, Severity, Side, Stamp, Visitor};
 use crate::render::packed::Packed;
 use crate::schema;
 
-/// Rows are numbered from 0. A row keeps its number when older rows are forgotten.
-pub type RowId = u64;
-
 /// A command with the message that it carries, or any other single record.
 pub struct Row {
     pub stamp: Option<Stamp>,
