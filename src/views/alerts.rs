@@ -11,8 +11,8 @@ use crate::model::{Code, Connection, Finding, Record, View, Views};
 pub struct Alerts {
     /// An alert is raised only if the view that it belongs to is among these.
     views: Views,
-    /// The ongoing findings that have had their alert, by connection number, broker and code. Each
-    /// comes again when it is complete, which is then no news.
+    /// The ongoing findings that have had their alert, by connection number, broker and code. The
+    /// analysis reports each of them again when it is complete, and that raises no second alert.
     announced: HashSet<(Option<u64>, Option<SocketAddr>, Code)>,
 }
 

@@ -1,8 +1,8 @@
 //! Decides which of a command's arguments are worth showing.
 //!
-//! The commands listing shows every argument that says something, straight from the frame: see
+//! The commands listing shows every argument that is set, straight from the frame: see
 //! [`ListedArguments`]. The timeline has less room, and keeps a ranked copy of the few that matter
-//! most: see [`KeyArguments`].
+//! most: see [`KeyArguments`]. A *room* is the most bytes of a value that will be shown.
 
 use std::borrow::Cow;
 
@@ -156,7 +156,7 @@ impl<'a> ListedArguments<'a> {
             value if is_unset(value) => false,
             Value::Uint(0) if has_role(ArgumentRole::Obsolete) => false,
             _ if self.reason.is_some() && has_role(ArgumentRole::Reason) => false,
-            // The software stands for the tables in which a peer describes itself.
+            // A peer describes itself in long tables. Its product and version are shown instead.
             Value::Map(fields) | Value::List(fields) => {
                 self.software.is_none() && !is_empty(fields)
             }
@@ -195,7 +195,7 @@ pub enum KeyArgument {
     Identifier {
         name: Box<[u8]>,
         start: Box<[u8]>,
-        /// Such names differ at their ends, so a long one loses its middle and has its end here.
+        /// The last bytes of a long name. Its middle is dropped, as such names differ at their ends.
         end: Option<Box<[u8]>>,
     },
     /// With [`Extent::Full`] every argument is one of these, and is not cut.
@@ -237,7 +237,7 @@ struct Chooser<'a> {
     /// The command describes its sender's software, in tables that are too long to show.
     is_introduction: bool,
     chosen: KeyArguments,
-    /// These say least, so they go after all other details.
+    /// Generated names are the least useful details, so they go after all the others.
     identifiers: Vec<KeyArgument>,
 }
 

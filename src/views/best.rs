@@ -30,7 +30,7 @@ impl<R: Ord, T> Best<R, T> {
         self.capacity
     }
 
-    /// Takes out the first item that is wanted, with its rank.
+    /// Removes the first item for which `is_wanted` holds, and returns it with its rank.
     pub fn take(&mut self, is_wanted: impl Fn(&T) -> bool) -> Option<(R, T)> {
         let position = self.kept.iter().position(|(_, item)| is_wanted(item))?;
         Some(self.kept.remove(position))

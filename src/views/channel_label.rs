@@ -29,7 +29,7 @@ impl ChannelLabel {
         }
     }
 
-    /// Takes the connection's name, which it can get long after it opened.
+    /// Adds the connection's name if the label lacks it. A name can become known at any time.
     pub fn update(&mut self, connection: &Connection) {
         if self.name.is_none() && connection.name().is_some() {
             *self = ChannelLabel::new(connection, self.channel);

@@ -1,4 +1,4 @@
-//! How much of what there is a view keeps and shows.
+//! How much a view keeps and shows: a part for the report, every record, or all with `--full`.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Extent {
@@ -11,7 +11,7 @@ pub enum Extent {
 }
 
 impl Extent {
-    /// Returns how many bytes of one value to show, where that is usually `usual`.
+    /// Returns a limit on the bytes, rows or lines to show: `usual`, or none if the extent is full.
     pub fn room(self, usual: usize) -> usize {
         if self == Extent::Full {
             usize::MAX

@@ -1,12 +1,12 @@
 //! Decides whether the lines of a running capture come slowly enough for a person to read.
 
 /// This many lines may come at once, as they do when a client connects and declares its queues.
-const BURST: u32 = 100;
+const BURST_LINES: u32 = 100;
 /// In the long run, this many lines may come in a second.
-const READABLE: u32 = 20;
-/// A second with at most this many lines is calm. It is well below [`READABLE`], so that steady
+const READABLE_LINES_PER_SECOND: u32 = 20;
+/// A second with at most this many lines is calm. It is well below [`READABLE_LINES_PER_SECOND`], so that steady
 /// traffic does not switch back and forth.
-const CALM: u32 = 10;
+const CALM_LINES_PER_SECOND: u32 = 10;
 /// The listing comes back after this many calm seconds in a row.
 const CALM_SECONDS: u32 = 3;
 
@@ -21,7 +21,9 @@ pub enum Readability {
 
 impl Default for Readability {
     fn default() -> Self {
-        Readability::Readable { lines_left: BURST }
+        Readability::Readable {
+            lines_left: BURST_LINES,
+        }
     }
 }
 
@@ -35,7 +37,7 @@ impl Readability {
         match self {
             Readability::Readable { lines_left: 0 } => {
                 *self = Readability::TooFast {
-                    lines: BURST,
+                    lines: BURST_LINES,
                     calm_seconds: 0,
                 }
             }
@@ -47,13 +49,17 @@ impl Readability {
     pub fn end_second(&mut self) {
         *self = match *self {
             Readability::Readable { lines_left } => Readability::Readable {
-                lines_left: BURST.min(lines_left + READABLE),
+                lines_left: BURST_LINES.min(lines_left + READABLE_LINES_PER_SECOND),
             },
             Readability::TooFast {
                 lines,
                 calm_seconds,
             } => {
-                let calm_seconds = if lines <= CALM { calm_seconds + 1 } else { 0 };
+                let calm_seconds = if lines <= CALM_LINES_PER_SECOND {
+                    calm_seconds + 1
+                } else {
+                    0
+                };
                 if calm_seconds == CALM_SECONDS {
                     Readability::default()
                 } else {

@@ -7,9 +7,9 @@ use super::tally::Counts;
 use crate::model::{Outcome, Record, Span, Time};
 
 const SECOND: Span = Span::seconds(1);
-/// If the time moves on further than this at once, only the last seconds of the step are given.
-/// If it goes back as far, the counting starts again from there.
-const LONGEST_STEP: Span = Span::seconds(5);
+/// If the clock jumps forward by more than this, only the last seconds of the jump are reported.
+/// If it jumps back by as much, the counting starts again from there.
+const LONGEST_JUMP: Span = Span::seconds(5);
 
 /// What happened in one second, by the capture's clock.
 #[derive(Default)]
@@ -35,7 +35,8 @@ pub struct Seconds {
 }
 
 impl Seconds {
-    /// Returns a record's time, if it shows the present. Some records are about the past.
+    /// Returns the time of a command or a message. Other records can be about the past, so their
+    /// times do not say what time it is now.
     pub fn time_of(record: &Record<'_>) -> Option<Time> {
         match record {
             Record::Command(origin, ..) | Record::Message(Some(origin), ..) => {
@@ -72,9 +73,9 @@ impl Seconds {
             .current
             .get_or_insert_with(|| starting_at(whole_second));
         let next = match now.minus(current.start) {
-            elapsed if elapsed < -LONGEST_STEP => whole_second,
+            elapsed if elapsed < -LONGEST_JUMP => whole_second,
             elapsed if elapsed < SECOND => return None,
-            _ => (current.start + SECOND).max(whole_second - LONGEST_STEP),
+            _ => (current.start + SECOND).max(whole_second - LONGEST_JUMP),
         };
         Some(mem::replace(current, starting_at(next)))
     }

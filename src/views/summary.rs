@@ -67,7 +67,7 @@ impl Trouble {
 }
 
 impl Rejections {
-    /// Takes any settlement. The report calls this directly.
+    /// Counts a settlement if it rejects a delivery without requeue, and ignores any other.
     pub fn add(&mut self, origin: &Origin<'_>, settlement: &Settlement<'_>) {
         let is_rejection = matches!(settlement.outcome, Outcome::Nack | Outcome::Reject);
         if !is_rejection || settlement.requeue == Some(true) {
@@ -81,7 +81,7 @@ impl Rejections {
     }
 }
 
-/// One way to have more judged.
+/// Advice on how to judge something that this capture could not show, with commands to run.
 pub struct NextStep<'a> {
     pub advice: &'a str,
     pub commands: Vec<&'a str>,
@@ -139,7 +139,8 @@ impl Verdict {
     }
 }
 
-/// An error with no connection is about attempts to reach a broker, which count as its traffic.
+/// Returns whether the capture holds any connection to a broker or any message. An error without
+/// either is about attempts to reach a broker, and those count too.
 pub fn has_broker_traffic(summary: &Summary) -> bool {
     summary.errors > 0 || summary.connections > 0 || summary.totals.messages() > 0
 }

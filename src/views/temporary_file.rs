@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use crate::console::Printable;
 use crate::model::FileFailure;
 
+/// Rewords an error to say that it concerns a temporary file, and how to choose another folder.
 pub fn in_temporary_file(error: io::Error) -> io::Error {
     let folder = std::env::temp_dir();
     FileFailure::error(format!(

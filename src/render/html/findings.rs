@@ -68,8 +68,8 @@ impl<'a> Card<'a> {
 }
 
 pub fn draw(view: &Findings, log: &CommandLog, style: &Style) -> io::Result<DrawnFindings> {
-    let leading = view.leading(MOST_STORIES)?;
-    let mut cards: Vec<_> = leading.stories().iter().map(Card::new).collect();
+    let choice = view.choose(MOST_STORIES)?;
+    let mut cards: Vec<_> = choice.stories().iter().map(Card::new).collect();
     log.fill_in(&mut Vec::from_iter(
         cards.iter_mut().flat_map(Card::sequences),
     ))?;
@@ -80,7 +80,7 @@ pub fn draw(view: &Findings, log: &CommandLog, style: &Style) -> io::Result<Draw
         chosen
     };
     let (count, body) = fit(max_bytes::FINDINGS, cards.len(), |count| {
-        let left_out = leading.left_out(count);
+        let left_out = choice.left_out(count);
         html! {
             (draw_cards(&in_order(count), style))
             @if !left_out.is_empty() {
@@ -141,7 +141,7 @@ fn draw_cards(cards: &[&Card<'_>], style: &Style) -> Markup {
 fn draw_card(card: &Card<'_>, number: usize, is_unfolded: bool, style: &Style) -> Markup {
     let story = card.story;
     let finding = &story.finding;
-    let untold = story.consequences.len() - card.consequences.len();
+    let left_out = story.consequences.len() - card.consequences.len();
     html! {
         details id=(Anchor::Finding(number)) open[is_unfolded]
             class={ "finding tone-" (class(finding.code.severity())) }
@@ -158,7 +158,7 @@ fn draw_card(card: &Card<'_>, number: usize, is_unfolded: bool, style: &Style) -
                     @for (consequence, own_sequence) in &card.consequences {
                         dd { (draw_consequence(consequence, own_sequence.as_ref(), style)) }
                     }
-                    @if untold > 0 { dd.dim { (Count(untold as u64)) " more, which --show findings lists" } }
+                    @if left_out > 0 { dd.dim { (Count(left_out as u64)) " more, which --show findings lists" } }
                     @if let Some(connection) = &story.connection {
                         dt { "Peers" } dd { (addresses_and_library(connection)) }
                     }

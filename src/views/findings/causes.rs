@@ -22,7 +22,8 @@ pub fn group_by_cause(findings: &[Finding]) -> impl Iterator<Item = (&Finding, V
     })
 }
 
-/// Finds the cause of a finding, which names only its code. Findings are given by their indexes.
+/// Finds the finding that caused another, of which `caused_by` gives only the code. The methods
+/// refer to a finding by its index in `findings`.
 struct Causes<'a> {
     findings: &'a [Finding],
     /// Each finding is listed under its code and its channel, and again under its code alone.

@@ -18,7 +18,7 @@ const CASES_PER_DIAGNOSIS: usize = 4;
 /// The report names this many further connections of one case.
 const NAMED_CONNECTIONS: usize = 8;
 
-/// The words that go with a number, and change with it.
+/// The units that follow a number. They change with its size, so they do not tell cases apart.
 const UNITS: [&str; 7] = ["ms", "s", "min", "h", "B", "KiB", "MiB"];
 
 /// What the report keeps of the stories whose first finding has the same code.
@@ -35,7 +35,7 @@ pub struct Diagnosis {
     /// There is at least one case, and the first is shown in full.
     pub cases: Vec<Case>,
     /// The stories of any further cases.
-    pub rest: Untold,
+    pub rest: CountedStories,
 }
 
 /// Stories that differ only in their connections, consumers and numbers.
@@ -43,12 +43,12 @@ pub struct Case {
     /// The story that stands for all of them.
     pub story: Story,
     /// The other stories.
-    pub alike: Untold,
+    pub alike: CountedStories,
 }
 
 /// What is kept of stories that are only counted.
 #[derive(Default)]
-pub struct Untold {
+pub struct CountedStories {
     pub count: u64,
     /// The first few of their connections.
     pub named: Vec<ChannelLabel>,
@@ -67,7 +67,7 @@ impl CodeGroup {
             Some(diagnosis) => diagnosis.add(story),
             None if has_room => self.diagnoses.push(Diagnosis {
                 cases: vec![Case::new(story)],
-                rest: Untold::default(),
+                rest: CountedStories::default(),
             }),
             None => self.left_out += 1,
         }
@@ -87,13 +87,13 @@ impl Diagnosis {
 
     /// Returns how many stories have this diagnosis.
     pub fn count(&self) -> u64 {
-        self.cases.len() as u64 + self.untold().map(|untold| untold.count).sum::<u64>()
+        self.cases.len() as u64 + self.counted().map(|counted| counted.count).sum::<u64>()
     }
 
     /// Returns how often the stories that are not shown in full led to each code.
     pub fn led_to_elsewhere(&self) -> BTreeMap<Code, u64> {
         let mut counts = BTreeMap::new();
-        for (&code, count) in self.untold().flat_map(|untold| &untold.led_to) {
+        for (&code, count) in self.counted().flat_map(|counted| &counted.led_to) {
             *counts.entry(code).or_default() += count;
         }
         for case in &self.cases[1..] {
@@ -102,7 +102,7 @@ impl Diagnosis {
         counts
     }
 
-    fn untold(&self) -> impl Iterator<Item = &Untold> {
+    fn counted(&self) -> impl Iterator<Item = &CountedStories> {
         self.cases
             .iter()
             .map(|case| &case.alike)
@@ -110,18 +110,19 @@ impl Diagnosis {
     }
 
     fn add(&mut self, mut story: Story) {
-        // A later finding can know more, such as that the same idle time has recurred.
-        let cause = gist_of_cause(&story);
-        let takes_the_lead = cause.is_some() && cause != gist_of_cause(self.story());
-        let summary = gist(&story.finding.summary);
+        // A later finding can know more about the cause, such as that the same idle time has
+        // recurred. Its story then becomes the one that is shown in full.
+        let cause = words_of_cause(&story);
+        let has_new_cause = cause.is_some() && cause != words_of_cause(self.story());
+        let summary = significant_words(&story.finding.summary);
         let same = self
             .cases
             .iter()
-            .position(|case| gist(&case.story.finding.summary) == summary);
+            .position(|case| significant_words(&case.story.finding.summary) == summary);
         let index = match same {
             Some(index) => {
                 let case = &mut self.cases[index];
-                if takes_the_lead {
+                if has_new_cause {
                     std::mem::swap(&mut case.story, &mut story);
                 }
                 case.alike.add(story);
@@ -133,7 +134,7 @@ impl Diagnosis {
                 self.cases.len() - 1
             }
         };
-        if takes_the_lead {
+        if has_new_cause {
             self.cases[..=index].rotate_right(1);
         }
     }
@@ -143,12 +144,12 @@ impl Case {
     fn new(story: Story) -> Case {
         Case {
             story,
-            alike: Untold::default(),
+            alike: CountedStories::default(),
         }
     }
 }
 
-impl Untold {
+impl CountedStories {
     fn add(&mut self, story: Story) {
         self.count += 1;
         story.count_consequences(&mut self.led_to);
@@ -159,21 +160,21 @@ impl Untold {
     }
 }
 
-/// Compares two stories with the same code. A finding that belongs to no connection, such as an
-/// outage, is an incident of its own.
+/// Returns whether two stories with the same code can be merged. A finding that belongs to no
+/// connection, such as an outage, is never merged with another.
 fn is_same_diagnosis(one: &Story, other: &Story) -> bool {
     one.connection.is_some()
         && other.connection.is_some()
         && one.finding.advice == other.finding.advice
 }
 
-fn gist_of_cause(story: &Story) -> Option<Vec<&str>> {
-    story.finding.cause.as_deref().map(gist)
+fn words_of_cause(story: &Story) -> Option<Vec<&str>> {
+    story.finding.cause.as_deref().map(significant_words)
 }
 
 /// Returns the words of a sentence without its numbers and their units, and without the tag in a
 /// consumer's `"tag" of "queue"`. A name stays even if it has digits.
-fn gist(sentence: &str) -> Vec<&str> {
+fn significant_words(sentence: &str) -> Vec<&str> {
     let is_number = |word: &str| {
         word.chars()
             .all(|character| character.is_ascii_digit() || ",.%".contains(character))
@@ -194,26 +195,29 @@ fn gist(sentence: &str) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::gist;
+    use super::significant_words;
 
     #[test]
     fn numbers_and_consumer_tags_do_not_tell_cases_apart() {
         assert_eq!(
-            gist("idle for 950 ms (2 times)."),
-            gist("idle for 1.20 s (1,200 times).")
+            significant_words("idle for 950 ms (2 times)."),
+            significant_words("idle for 1.20 s (1,200 times).")
         );
         assert_eq!(
-            gist(r#"Consumer "a" of "jobs" waits"#),
-            gist(r#"Consumer "b" of "jobs" waits"#)
+            significant_words(r#"Consumer "a" of "jobs" waits"#),
+            significant_words(r#"Consumer "b" of "jobs" waits"#)
         );
     }
 
     #[test]
     fn queues_tell_cases_apart() {
         assert_ne!(
-            gist(r#"Consumer "a" of "jobs-1""#),
-            gist(r#"Consumer "a" of "jobs-2""#)
+            significant_words(r#"Consumer "a" of "jobs-1""#),
+            significant_words(r#"Consumer "a" of "jobs-2""#)
         );
-        assert_ne!(gist("no queue '1'"), gist("no queue '2'"));
+        assert_ne!(
+            significant_words("no queue '1'"),
+            significant_words("no queue '2'")
+        );
     }
 }

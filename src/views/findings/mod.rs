@@ -3,8 +3,8 @@
 //! A finding and those that follow from it are shown together, as one [`Story`].
 
 mod causes;
+mod chosen;
 mod diagnosis;
-mod leading;
 mod outages;
 mod story;
 
@@ -14,7 +14,6 @@ use std::net::SocketAddr;
 
 use self::causes::group_by_cause;
 pub use self::diagnosis::{CodeGroup, Diagnosis};
-
 use self::outages::{concerns_outage, fold_into_outages};
 pub use self::story::{Consequence, Detail, Story, StoryConnection};
 use super::Extent;
@@ -23,18 +22,20 @@ use crate::model::{Code, Connection, Finding, Record, Sink, Urgency};
 
 /// The complete view shows this many stories of each code in detail.
 const STORIES_PER_CODE: usize = 3;
-/// This many stories can wait to be put with their outage, and as many outages besides. Any more
-/// stand alone.
-const OUTAGE_STORIES: usize = 8192;
+/// At most this many stories wait to be grouped with their outage, and as many outages again. Any
+/// further story is shown on its own.
+const MAX_OUTAGE_STORIES: usize = 8192;
 
+/// The findings view.
 pub struct Findings {
     pub extent: Extent,
+    /// The findings of the latest connection, which have not been grouped by cause yet.
     batch: Option<Batch>,
     /// The findings that have been announced and are not yet complete. The report keeps none.
     ongoing: BTreeMap<OngoingKey, Story>,
     /// The outages and what follows from them. They wait for the end, when each can be put with the
     /// outage that is nearest in time.
-    of_outages: Vec<Story>,
+    outage_stories: Vec<Story>,
     /// The report's stories of each code. Causes come before their likely consequences.
     pub by_code: BTreeMap<Code, CodeGroup>,
     /// It holds all finished stories, unless the extent is brief.
@@ -70,7 +71,7 @@ impl Findings {
             extent,
             batch: None,
             ongoing: BTreeMap::new(),
-            of_outages: Vec::new(),
+            outage_stories: Vec::new(),
             by_code: BTreeMap::new(),
             spool: Spool::default(),
         }
@@ -80,7 +81,7 @@ impl Findings {
     /// It is for the complete view: the report has its stories in [`by_code`](Self::by_code).
     pub fn stories(&self) -> impl Iterator<Item = io::Result<ListedStory>> {
         let mut unfinished: Vec<_> = self.ongoing.values().cloned().collect();
-        unfinished.extend(self.of_outages.iter().cloned());
+        unfinished.extend(self.outage_stories.iter().cloned());
         unfinished.extend(self.batch.iter().flat_map(Batch::stories));
         let unfinished = fold_into_outages(unfinished)
             .into_iter()
@@ -159,11 +160,11 @@ impl Findings {
     /// Turns the waiting findings into stories.
     fn finish_batch(&mut self) {
         for story in self.batch.take().iter().flat_map(Batch::stories) {
-            let has_room = self.of_outages.len() < OUTAGE_STORIES
+            let has_room = self.outage_stories.len() < MAX_OUTAGE_STORIES
                 || story.finding.code == Code::BrokerDown
-                    && self.of_outages.len() < 2 * OUTAGE_STORIES;
+                    && self.outage_stories.len() < 2 * MAX_OUTAGE_STORIES;
             if has_room && concerns_outage(&story) {
-                self.of_outages.push(story);
+                self.outage_stories.push(story);
             } else {
                 self.keep(story);
             }
@@ -172,7 +173,7 @@ impl Findings {
 
     fn finish(&mut self) {
         self.finish_batch();
-        for story in fold_into_outages(std::mem::take(&mut self.of_outages)) {
+        for story in fold_into_outages(std::mem::take(&mut self.outage_stories)) {
             self.keep(story);
         }
     }

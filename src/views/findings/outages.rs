@@ -8,8 +8,8 @@ pub fn concerns_outage(story: &Story) -> bool {
     story.finding.code == Code::BrokerDown || story.finding.caused_by == Some(Code::BrokerDown)
 }
 
-/// Returns the stories, with each that follows from an outage moved into that of the outage.
-/// One whose outage is not among them, as when a filter hides it, stands alone.
+/// Moves each story that follows from an outage into the nearest outage of the same broker.
+/// A story stays on its own if there is no such outage, as when a filter hides it.
 pub fn fold_into_outages(stories: Vec<Story>) -> Vec<Story> {
     let (mut outages, others): (Vec<_>, Vec<_>) = stories
         .into_iter()

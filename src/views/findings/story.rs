@@ -76,7 +76,7 @@ impl Story {
         }
     }
 
-    /// Returns the broker that it is about, if any.
+    /// Returns the broker that the story is about, if any.
     pub(super) fn server(&self) -> Option<SocketAddr> {
         self.connection
             .as_ref()
@@ -84,7 +84,7 @@ impl Story {
             .or(self.finding.server)
     }
 
-    /// Makes all of another story's findings its own consequences.
+    /// Adds all of another story's findings as consequences of this one.
     pub(super) fn absorb(&mut self, other: Story) {
         let label = other.connection.map(|connection| connection.label);
         let consequences = other

@@ -15,8 +15,9 @@ use crate::views::wire_excerpt::RouteExcerpt;
 
 pub struct Calls {
     extent: Extent,
-    /// The calls that ended last, by their requests. Calls end in another order than they began,
-    /// so they are sorted here before they are spooled. One that outlasts these is listed late.
+    /// The most recently ended calls, by the ids of their requests. Calls end in another order than
+    /// they began, so they are sorted here before they are spooled. A call that is still open when
+    /// later ones have been spooled is listed out of order.
     latest: BTreeMap<MessageId, CallRow>,
     spool: Spool<u64, Vec<CallRow>>,
     pub total: u64,
@@ -24,8 +25,8 @@ pub struct Calls {
     pub unanswered: u64,
 }
 
-/// Its correlation id and reply address are excerpts, whose room is
-/// [`name_room`](super::name_room).
+/// One call and its reply. The correlation id and the reply address are cut to about
+/// [`name_room`](super::name_room) bytes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CallRow {
     /// Our id for the request.

@@ -1,6 +1,6 @@
 //! One message's way from its publisher to its consumers.
 //!
-//! Message ids and the names of queues are excerpts, whose room is [`name_room`](super::name_room).
+//! Message ids and the names of queues are cut to about [`name_room`](super::name_room) bytes.
 
 use std::borrow::Cow;
 
@@ -31,7 +31,8 @@ pub struct Journey {
     pub matched_by: Option<MatchedBy>,
     /// The publisher expects a confirm, and none has come.
     pub awaits_confirm: bool,
-    /// It left the window before the capture ended, so a later journey may have what it lacks.
+    /// The journey was moved out of memory before the capture ended. Any later steps of its message
+    /// are in another journey, which starts as [`Start::Continued`].
     pub may_continue: bool,
 }
 
@@ -41,7 +42,7 @@ pub enum Start {
     PublishedBy(ChannelLabel),
     /// The capture does not hold the publish.
     PublishNotSeen,
-    /// It continues a journey that had left the window, or whose start the display skipped.
+    /// It continues a journey that was moved out of memory, or whose start the display skipped.
     Continued,
 }
 
@@ -78,12 +79,12 @@ pub enum Event {
         redelivered: bool,
         /// Whether a settlement is to be expected.
         acks: Acks,
-        /// What its protocol calls the mode without acks, if it has any other.
+        /// The protocol's name for consuming without acks, if it has a choice of modes.
         auto_ack: Option<Cow<'static, str>>,
     },
     /// The broker sent it back to its publisher.
     Return {
-        /// The broker's words, as an excerpt with a room of [`wire_excerpt::NAME`].
+        /// The broker's words, cut to about [`wire_excerpt::NAME`] bytes.
         reason: Option<Box<[u8]>>,
     },
     /// The broker answered the publish, or a consumer settled a delivery that has no step here.
@@ -124,10 +125,8 @@ pub(super) enum Change {
     /// The broker answered the publish, or a consumer settled a delivery that has no step here.
     Answered(Step),
     /// The delivery in the step with this index was settled.
-    Settled {
-        step: u32,
-        settled: Settled,
-    },
+    Settled { step: u32, settled: Settled },
+    /// The journey is no longer among the latest, so it can get no further step.
     LeftWindow,
 }
 

@@ -4,7 +4,7 @@
 //! ones go to a spool, and a later step of one of those starts a new journey that continues it.
 //!
 //! Any step can select a journey, such as the reject at its end. So journeys are built from all
-//! records, and those with no selected record are dropped when they can get none.
+//! records, and one with no selected record is dropped only when it expects no further step.
 
 mod body;
 mod calls;
@@ -37,8 +37,9 @@ pub struct Journeys {
     pub extent: Extent,
     bodies: Bodies,
     window: Window,
-    /// The journeys that have left the window and are not yet in the spool, and their lines.
+    /// The journeys that have left the window and are not yet in the spool.
     block: Vec<PackedJourney>,
+    /// How many lines those journeys take: one for each, and one for each step.
     block_lines: usize,
     spool: Spool<u64, Vec<PackedJourney>>,
     pending_return: Option<PendingReturn>,
@@ -60,7 +61,7 @@ struct PendingReturn {
     reason: Box<[u8]>,
 }
 
-/// Returns the room of the [excerpts](wire_excerpt) of message ids, queues and reply addresses.
+/// Returns how many bytes are shown of a message id, a queue's name or a reply address.
 pub fn name_room(extent: Extent) -> usize {
     extent.room(NAME).min(limits::NAME)
 }
@@ -114,7 +115,8 @@ impl Journeys {
         !self.is_narrowed || journey.messages().any(|id| self.selected.contains(id))
     }
 
-    /// Selects a message, and the journey that it is part of. That may have earlier parts.
+    /// Selects a message, and also the first message of its journey. Any earlier part of the journey
+    /// that has left the window has the same first message, and so is selected too.
     fn select(&mut self, message: MessageId) {
         self.selected.insert(message);
         if let Some(first) = self.window.start_of(message) {

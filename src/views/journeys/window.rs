@@ -12,7 +12,7 @@ use super::packed::PackedJourney;
 use crate::limits;
 use crate::model::MessageId;
 
-/// Journeys are numbered from 0 in the order in which they begin.
+/// The journeys that are in memory. They are numbered from 0 in the order in which they begin.
 #[derive(Default)]
 pub struct Window {
     /// The oldest comes first.

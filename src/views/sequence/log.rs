@@ -14,7 +14,7 @@ const BLOCK_ENTRIES: usize = 4096;
 /// A temporary file takes this many blocks, which is about 50 MB.
 const FILE_BLOCKS: usize = 512;
 /// The oldest file is dropped when there would be more than this many.
-const FILES: usize = 2;
+const MAX_FILES: usize = 2;
 
 /// The latest commands of all connections, in temporary files. The log also takes the commands that
 /// are not selected, because a selected finding can cite them.
@@ -24,7 +24,7 @@ pub struct CommandLog {
     files: VecDeque<LogFile>,
     /// The entries that do not fill a block yet.
     latest: Vec<Sent>,
-    /// The last packet of which entries have been dropped.
+    /// The highest packet number among the entries that have been dropped.
     pub(super) forgotten_until: Option<u64>,
 }
 
@@ -32,6 +32,7 @@ pub struct CommandLog {
 struct LogFile {
     /// A block's key is its index in `packets`.
     blocks: Spool<usize, Vec<Sent>>,
+    /// The first and the last packet number in each block.
     packets: Vec<RangeInclusive<u64>>,
 }
 
@@ -52,7 +53,7 @@ impl CommandLog {
     }
 
     fn add(&mut self, sent: Sent) {
-        // A segment is worth an entry only if its packet has no other.
+        // A plain TCP segment gets an entry only if nothing else is logged for its packet.
         if let Some(last) = self.latest.last()
             && last.packet == sent.packet
         {
@@ -65,7 +66,7 @@ impl CommandLog {
         }
         if let Some(last) = self.latest.last_mut()
             && (last.packet, last.channel) == (sent.packet, sent.channel)
-            && last.is_like(&sent)
+            && last.is_same_kind(&sent)
         {
             last.count += 1;
             return;
@@ -96,7 +97,7 @@ impl CommandLog {
         {
             self.files.push_back(LogFile::default());
         }
-        if self.files.len() > FILES
+        if self.files.len() > MAX_FILES
             && let Some(oldest) = self.files.pop_front()
         {
             self.forgotten_until = oldest.packets.iter().map(|range| *range.end()).max();
@@ -124,6 +125,7 @@ impl CommandLog {
     }
 }
 
+/// A run of entries that can be read on demand.
 pub(super) struct Block<'a> {
     pub packets: RangeInclusive<u64>,
     place: Place<'a>,
@@ -201,7 +203,7 @@ mod tests {
                 ..Sent::syn(packet)
             });
         }
-        assert!(log.files.len() <= FILES);
+        assert!(log.files.len() <= MAX_FILES);
         let evidence = |&packet: &u64| Evidence {
             stamp: Stamp::new(packet, Time(0)),
             what: String::new(),

@@ -15,11 +15,11 @@ pub use self::sent::{Content, Sent};
 use crate::model::{Code, Finding, Stamp};
 
 /// This many runs of commands are shown before the first cited packet.
-const LEAD_UP: usize = 3;
+const LEAD_UP_RUNS: usize = 3;
 /// Those commands are looked for in this many packets.
 const LEAD_UP_PACKETS: u64 = 1000;
-/// This many kinds of command are named for one packet, and between two.
-const KINDS: usize = 6;
+/// At most this many kinds of command are named in one cited packet, or between two of them.
+const MAX_KINDS: usize = 6;
 
 /// The arrows of one diagram.
 pub struct Sequence {
@@ -50,7 +50,7 @@ pub struct CitedPacket {
 }
 
 impl CitedPacket {
-    /// Returns its TCP segment, unless it carried something that says more.
+    /// Returns the packet's TCP segment, if the packet carried no command.
     pub fn bare_segment(&self) -> Option<&Sent> {
         self.segment
             .as_ref()
@@ -77,9 +77,9 @@ pub struct CommandCounts {
 
 impl CommandCounts {
     fn add(&mut self, sent: &Sent) {
-        if let Some(kind) = self.kinds.iter_mut().find(|kind| kind.is_like(sent)) {
+        if let Some(kind) = self.kinds.iter_mut().find(|kind| kind.is_same_kind(sent)) {
             kind.count += sent.count;
-        } else if self.kinds.len() < KINDS {
+        } else if self.kinds.len() < MAX_KINDS {
             self.kinds.push(sent.clone());
         } else {
             self.others += sent.count;
@@ -128,10 +128,12 @@ impl Sequence {
         })
     }
 
+    /// Returns whether something was sent on the diagram's connection and channel.
     fn is_about(&self, sent: &Sent) -> bool {
         // What is sent on channel 0, or on none, concerns every channel.
-        let is_on_channel =
-            self.channel.is_none() || sent.channel == self.channel || sent.channel <= Some(0);
+        let is_on_channel = self.channel.is_none()
+            || sent.channel == self.channel
+            || matches!(sent.channel, None | Some(0));
         self.connection.is_some() && self.connection == sent.connection && is_on_channel
     }
 
@@ -156,16 +158,16 @@ impl Sequence {
             next.before.add(sent);
         } else if is_about && next.stamp.packet - sent.packet <= LEAD_UP_PACKETS {
             match self.lead_up.last_mut() {
-                Some(last) if last.is_like(sent) => last.count += sent.count,
+                Some(last) if last.is_same_kind(sent) => last.count += sent.count,
                 _ => self.lead_up.push(sent.clone()),
             }
-            if self.lead_up.len() > LEAD_UP {
+            if self.lead_up.len() > LEAD_UP_RUNS {
                 self.lead_up.remove(0);
             }
         }
     }
 
-    /// Removes the counts that would be too low, because the log has dropped this packet.
+    /// Removes the counts that would be too low, because the log has dropped all up to this packet.
     fn forget_until(&mut self, packet: u64) {
         let mut lacks_previous = false;
         for cited in &mut self.cited {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Attempt, Command, ConsumerIdentity, Origin, Progress, Purpose, Side, Signal};
 
-/// One or more like commands, heartbeats or TCP segments that one side sent.
+/// One or more commands, heartbeats or TCP segments of the same kind that one side sent.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sent {
     /// The packet of the first.
@@ -41,7 +41,8 @@ impl Sent {
             packet: origin.stamp.packet,
             connection: Some(origin.connection.number),
             channel: match origin.connection.opening.protocol.consumer_identity {
-                // Each side has its own number for a channel, so a finding's does not select it.
+                // Each side has its own number for a channel here, so the number in a finding would
+                // match what only one of them sent.
                 ConsumerIdentity::TagAndQueue => None,
                 ConsumerIdentity::ChannelTagAndQueue | ConsumerIdentity::Tag => origin.channel,
             },
@@ -87,7 +88,7 @@ impl Sent {
         }
     }
 
-    /// Returns an attempt's first SYN and its latest step, as far as their packets are known.
+    /// Returns the first SYN of an attempt to connect and its latest step, if those are known.
     pub(super) fn attempt(attempt: &Attempt) -> impl Iterator<Item = Sent> {
         let (first, latest) = (attempt.started.packet, attempt.stamp.packet);
         let step = match attempt.progress {
@@ -116,7 +117,7 @@ impl Sent {
         matches!(self.content, Content::Segment | Content::Refusal { .. })
     }
 
-    pub(super) fn is_like(&self, other: &Sent) -> bool {
+    pub(super) fn is_same_kind(&self, other: &Sent) -> bool {
         self.connection == other.connection && self.from == other.from && self.label == other.label
     }
 }

@@ -3,17 +3,20 @@
 use super::SECOND;
 use crate::model::{Kind, Message, Span, Stamp};
 
-/// Rounding to whole seconds and the way to the broker cannot make a publish this old.
+/// A publish of this age casts doubt on its clock. Neither the rounding of its timestamp to whole
+/// seconds nor its way to the broker explains so much.
 const OLD_FOR_A_PUBLISH: Span = Span::seconds(2);
 
 /// The signs of whether the timestamps in messages agree with the capture's clock.
 #[derive(Default)]
 pub struct Ages {
+    /// How many deliveries had an age.
     measured: u64,
     /// How many of the measured deliveries had a timestamp with no fraction of a second.
     in_whole_seconds: u64,
     /// How many deliveries had a timestamp later than their packet. They have no age.
     pub from_the_future: u64,
+    /// The most by which such a timestamp was ahead.
     furthest_ahead: Span,
     /// The least age that any publish had on its way to the broker.
     youngest_publish: Option<Span>,
@@ -22,12 +25,10 @@ pub struct Ages {
 /// A reason not to take the ages at face value.
 #[derive(Clone, Copy)]
 pub enum ClockDoubt {
+    /// Most timestamps are in whole seconds, so an age can be up to a second too high.
     WholeSeconds,
     /// A publisher's clock is ahead of the capture's.
-    Ahead {
-        deliveries: u64,
-        by: Span,
-    },
+    Ahead { deliveries: u64, by: Span },
     /// Every publish was at least this old before the broker had it.
     OldWhenPublished(Span),
 }

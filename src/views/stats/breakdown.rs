@@ -26,22 +26,22 @@ const USUAL_ACTIVITIES: [Activity; 5] = [
     Activity::Rejected,
 ];
 
-/// The messages and settlements, divided into one share for each value of a field.
+/// The messages and settlements, divided into one group for each value of a field.
 pub struct Breakdown {
     pub field: FieldName,
     reader: FieldReader,
-    shares: Shares,
-    /// The index of the share of each message that may still be settled.
+    groups: Groups,
+    /// The index of the group of each message that may still be settled.
     unsettled: BTreeMap<MessageId, usize>,
-    /// How many settlements are in no share, because their messages were forgotten at a limit.
+    /// How many settlements are in no group, because their messages were forgotten at a limit.
     pub stray_settlements: u64,
     /// Some message or settlement was not selected.
     pub is_narrowed: bool,
 }
 
 /// The messages and settlements that have one value.
-pub struct Share {
-    pub value: SharedValue,
+pub struct Group {
+    pub value: GroupValue,
     /// The number of its messages, by which it is ranked.
     pub messages: u64,
     pub counts: Counts,
@@ -49,9 +49,9 @@ pub struct Share {
     pub waits: BTreeMap<Latency, Distribution>,
 }
 
-/// The value of the field that all the records in one share have.
+/// The value of the field that all the records in one group have.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum SharedValue {
+pub enum GroupValue {
     Text(Name),
     /// A number, a boolean, null or a table.
     Json(String),
@@ -61,50 +61,51 @@ pub enum SharedValue {
     Others,
 }
 
-struct Shares {
-    /// It starts with [`Shares::ABSENT`] and [`Shares::OTHERS`].
-    all: Vec<Share>,
+struct Groups {
+    /// It starts with [`Groups::ABSENT`] and [`Groups::OTHERS`].
+    all: Vec<Group>,
     index_by_value: HashMap<Name, usize>,
-    /// How many more values may come with selected records, and how many with the others. Each has
-    /// its own room, so that a filter helps where there are too many values.
+    /// How many more groups selected records may add, and how many the other records may add. The
+    /// two limits are separate, so that a filter helps where there are too many values.
     room_for_selected: usize,
     room_for_unselected: usize,
 }
 
+/// Whether the filter selected a record.
 #[derive(Clone, Copy)]
-enum Standing {
+enum Selection {
     Selected,
     Unselected,
 }
 
-impl Shares {
+impl Groups {
     const ABSENT: usize = 0;
     const OTHERS: usize = 1;
 
-    /// Returns the index of the cell's share, after making one if there is room.
-    fn index_of(&mut self, cell: &Cell, standing: Standing) -> usize {
+    /// Returns the index of the cell's group, after making one if there is room.
+    fn index_of(&mut self, cell: &Cell, selection: Selection) -> usize {
         if cell.content == CellContent::Absent {
-            return Shares::ABSENT;
+            return Groups::ABSENT;
         }
         let text = capped(&cell.text);
         if let Some(&index) = self.index_by_value.get(text) {
             return index;
         }
-        let room = match standing {
-            Standing::Selected => &mut self.room_for_selected,
-            Standing::Unselected => &mut self.room_for_unselected,
+        let room = match selection {
+            Selection::Selected => &mut self.room_for_selected,
+            Selection::Unselected => &mut self.room_for_unselected,
         };
         if *room == 0 {
-            return Shares::OTHERS;
+            return Groups::OTHERS;
         }
         *room -= 1;
         let is_json = cell.content == CellContent::Json && text.len() == cell.text.len();
         let value = match str::from_utf8(text) {
-            Ok(json) if is_json => SharedValue::Json(json.into()),
-            _ => SharedValue::Text(text.into()),
+            Ok(json) if is_json => GroupValue::Json(json.into()),
+            _ => GroupValue::Text(text.into()),
         };
         self.index_by_value.insert(text.into(), self.all.len());
-        self.all.push(Share::new(value));
+        self.all.push(Group::new(value));
         self.all.len() - 1
     }
 }
@@ -114,9 +115,9 @@ impl Breakdown {
         Breakdown {
             reader: FieldReader::new(slice::from_ref(&field), Occurrence::default(), bodies),
             field,
-            shares: Shares {
-                all: [SharedValue::Absent, SharedValue::Others]
-                    .map(Share::new)
+            groups: Groups {
+                all: [GroupValue::Absent, GroupValue::Others]
+                    .map(Group::new)
                     .into(),
                 index_by_value: HashMap::default(),
                 room_for_selected: limits::GROUPED_VALUES,
@@ -129,29 +130,30 @@ impl Breakdown {
     }
 
     /// Returns the values with the most messages first, and then the records without one.
-    pub fn ranking(&self) -> Vec<&Share> {
-        let mut shares = Vec::from_iter(self.shares.all.iter().filter(|share| share.events() > 0));
-        shares.sort_by_key(|share| {
+    pub fn ranking(&self) -> Vec<&Group> {
+        let mut groups = Vec::from_iter(self.groups.all.iter().filter(|group| group.events() > 0));
+        groups.sort_by_key(|group| {
             (
-                !share.has_value(),
-                Reverse((share.messages, share.events())),
-                &share.value,
+                !group.has_value(),
+                Reverse((group.messages, group.events())),
+                &group.value,
             )
         });
-        shares
+        groups
     }
 
     pub fn has_too_many_values(&self) -> bool {
-        self.shares.all[Shares::OTHERS].events() > 0
+        self.groups.all[Groups::OTHERS].events() > 0
     }
 
-    fn share_of(&mut self, record: &Record<'_>, standing: Standing) -> usize {
-        self.shares.index_of(&self.reader.read(record)[0], standing)
+    fn group_of(&mut self, record: &Record<'_>, selection: Selection) -> usize {
+        self.groups
+            .index_of(&self.reader.read(record)[0], selection)
     }
 
-    fn await_settlement(&mut self, notes: &MessageNotes<'_>, share: usize) {
+    fn await_settlement(&mut self, notes: &MessageNotes<'_>, group: usize) {
         if notes.acks != Acks::Automatic {
-            self.unsettled.insert(notes.id, share);
+            self.unsettled.insert(notes.id, group);
         }
         if self.unsettled.len() > limits::GROUPED_UNSETTLED {
             self.unsettled.pop_first();
@@ -159,11 +161,11 @@ impl Breakdown {
     }
 
     fn emit_records(&self, sink: &mut dyn Sink) {
-        for (index, share) in self.ranking().into_iter().enumerate() {
+        for (index, group) in self.ranking().into_iter().enumerate() {
             emit(sink, "group", |visitor| {
                 visitor.put("rank", index + 1);
                 visitor.put("field", &self.field.text);
-                share.put_fields(visitor);
+                group.put_fields(visitor);
             });
         }
     }
@@ -173,33 +175,33 @@ impl Sink for Breakdown {
     fn record(&mut self, record: &Record<'_>) {
         match *record {
             Record::Message(origin, message, notes) => {
-                let own = self.share_of(record, Standing::Selected);
-                let share = &mut self.shares.all[own];
-                share.messages += 1;
-                share.counts.add(record);
+                let own = self.group_of(record, Selection::Selected);
+                let group = &mut self.groups.all[own];
+                group.messages += 1;
+                group.counts.add(record);
                 if let Some((origin, publish)) = origin.zip(notes.published)
                     && is_first_delivery(message)
                     && !publish.was_retained
                 {
-                    share.measure(Latency::Delivery, publish.stamp, origin.stamp);
+                    group.measure(Latency::Delivery, publish.stamp, origin.stamp);
                 }
                 self.await_settlement(notes, own);
             }
             // A settlement that lacks the field counts under the value of its message.
             Record::Settlement(origin, settlement) => {
-                let own = self.share_of(record, Standing::Selected);
+                let own = self.group_of(record, Selection::Selected);
                 let of_message = self.unsettled.remove(&settlement.message);
                 let Some(index) = Some(own)
-                    .filter(|&own| own != Shares::ABSENT)
+                    .filter(|&own| own != Groups::ABSENT)
                     .or(of_message)
                 else {
                     self.stray_settlements += 1;
                     return;
                 };
-                let share = &mut self.shares.all[index];
-                share.counts.add(record);
+                let group = &mut self.groups.all[index];
+                group.counts.add(record);
                 if let Some(latency) = Latency::ended_by(settlement.outcome) {
-                    share.measure(latency, settlement.sent, origin.stamp);
+                    group.measure(latency, settlement.sent, origin.stamp);
                 }
             }
             _ => {}
@@ -211,8 +213,8 @@ impl Sink for Breakdown {
         self.is_narrowed |= matches!(record, Record::Message(..) | Record::Settlement(..));
         match *record {
             Record::Message(_, _, notes) if notes.acks != Acks::Automatic => {
-                let share = self.share_of(record, Standing::Unselected);
-                self.await_settlement(notes, share);
+                let group = self.group_of(record, Selection::Unselected);
+                self.await_settlement(notes, group);
             }
             Record::Settlement(_, settlement) => _ = self.unsettled.remove(&settlement.message),
             _ => {}
@@ -220,9 +222,9 @@ impl Sink for Breakdown {
     }
 }
 
-impl Share {
-    fn new(value: SharedValue) -> Share {
-        Share {
+impl Group {
+    fn new(value: GroupValue) -> Group {
+        Group {
             value,
             messages: 0,
             counts: Counts::default(),
@@ -231,7 +233,7 @@ impl Share {
     }
 
     pub fn has_value(&self) -> bool {
-        matches!(self.value, SharedValue::Text(_) | SharedValue::Json(_))
+        matches!(self.value, GroupValue::Text(_) | GroupValue::Json(_))
     }
 
     fn events(&self) -> u64 {
@@ -251,10 +253,10 @@ impl Share {
 
     fn put_fields(&self, visitor: &mut dyn Visitor) {
         match &self.value {
-            SharedValue::Text(text) => visitor.put("value", &**text),
-            SharedValue::Json(json) => visitor.put("value", Value::Json(json)),
-            SharedValue::Absent => {}
-            SharedValue::Others => visitor.put("other_values", true),
+            GroupValue::Text(text) => visitor.put("value", &**text),
+            GroupValue::Json(json) => visitor.put("value", Value::Json(json)),
+            GroupValue::Absent => {}
+            GroupValue::Others => visitor.put("other_values", true),
         }
         visitor.put("count", self.messages);
         self.counts.put_fields(visitor, &USUAL_ACTIVITIES);
@@ -268,10 +270,10 @@ impl Share {
     }
 }
 
-/// Gives another sink the records of a breakdown, just before the summary.
+/// A sink that builds a breakdown, and gives its records to another sink just before the summary.
 pub struct BreakingDown<S> {
     pub breakdown: Breakdown,
-    /// The sink also gets the records that were added up.
+    /// Whether `sink` also gets all the records from which the breakdown is built.
     pub passes_all: bool,
     pub sink: S,
 }

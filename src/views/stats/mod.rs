@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 pub use self::ages::ClockDoubt;
 pub(super) use self::axis::Bucket;
 pub use self::axis::{Axis, MAX_STEPS, SECOND};
-pub use self::breakdown::{Breakdown, BreakingDown, Share, SharedValue};
+pub use self::breakdown::{Breakdown, BreakingDown, Group, GroupValue};
 pub(super) use self::buckets::{Buckets, Merge};
 use self::destinations::Destinations;
 pub use self::destinations::{Destination, DestinationKind};
@@ -49,7 +49,7 @@ pub struct Stats {
     /// The analysis stopped waiting for the match of some messages, so the latencies lack them.
     pub has_unmatched_messages: bool,
     /// The records are those of a time range, so a wait may end outside it.
-    pub is_of_range: bool,
+    pub has_time_range: bool,
     consumers: Consumers,
     destinations: Destinations,
 }
@@ -58,7 +58,8 @@ impl Sink for Stats {
     fn record(&mut self, record: &Record<'_>) {
         let origin = record.origin();
         let stamp = origin.map(|origin| origin.stamp);
-        // These three sum up a time, which can reach beyond the range that was asked for.
+        // Each of these three records covers a period, which can reach beyond `--since` and
+        // `--until`. So they must not extend the axis.
         let is_event = !matches!(
             record,
             Record::Consumer(..) | Record::HeartbeatGap(..) | Record::Rpc(..)
@@ -104,7 +105,7 @@ impl Sink for Stats {
 impl Stats {
     fn finish(&mut self, summary: &Summary) {
         self.has_unmatched_messages = summary.approximate;
-        self.is_of_range = summary.range.is_some();
+        self.has_time_range = summary.range.is_some();
         if let Some(axis) = &mut self.axis
             && let Some((_, last_packet)) = summary.capture.period
         {

@@ -1,8 +1,7 @@
 //! Chooses the rows of the statistics that a person is shown, and the caveats that go with them.
 
 use super::{Destination, DestinationKind, Latency, SECOND, Series, Stats};
-use crate::model::Span;
-use crate::model::Terms;
+use crate::model::{Span, Terms};
 use crate::views::Extent;
 use crate::views::tally::{Activity, ConsumerStats, Ranked};
 
@@ -118,7 +117,7 @@ impl Stats {
         }
     }
 
-    /// Returns the terms that fit all consumers, and so all queues.
+    /// Returns the words for queues and consumers that fit the protocols of all consumers.
     pub fn terms(&self) -> &'static Terms {
         self.consumers.terms()
     }

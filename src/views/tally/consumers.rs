@@ -215,7 +215,8 @@ impl Consumers {
             queue: queue.map(capped_copy),
             acks: Acks::Unknown,
             prefetch: Prefetch::Unknown,
-            // Until its own record says otherwise, only a captured subscription makes these a fact.
+            // Mid-stream, the ack mode counts as inferred until a subscription or the consumer's
+            // own record gives its source.
             sources: ConsumerSources {
                 acks: origin
                     .connection

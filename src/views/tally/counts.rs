@@ -1,4 +1,4 @@
-//! Counts how often each thing that can happen to a message did happen.
+//! Counts how many messages were published, delivered, acked and so on.
 
 use std::ops::Index;
 

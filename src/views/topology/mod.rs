@@ -4,7 +4,7 @@
 //! This file and `vhost` build the graph from records. `outline` arranges it in trees for a person,
 //! and `records` gives it to JSON output.
 
-mod allowance;
+mod budget;
 mod outline;
 mod records;
 mod resource;
@@ -13,7 +13,7 @@ mod vhost;
 
 use std::collections::BTreeMap;
 
-use self::allowance::{Allowance, OutOfMemory};
+use self::budget::{MemoryBudget, OutOfMemory};
 pub use self::outline::{
     BindingKey, BindingRow, Destination, Listed, QueueConsumers, RouteRow, Subtree, Tree,
     VhostOutline, Via,
@@ -23,19 +23,20 @@ use self::vhost::Vhost;
 use super::tally::{Activity, Consumers, Name, vhost_of};
 use crate::model::{Effect, Entity, Kind, Record, Routing, Sink};
 
+/// The topology view.
 #[derive(Default)]
 pub struct Topology {
     /// A vhost's name is empty where the capture lacks it or the protocol has none.
     vhosts: BTreeMap<Name, Vhost>,
     consumers: Consumers,
-    allowance: Allowance,
+    budget: MemoryBudget,
     /// Declarations, bindings and deletions are numbered, so that their order is known later.
     latest_change: u64,
 }
 
 impl Sink for Topology {
     fn record(&mut self, record: &Record<'_>) {
-        // The allowance remembers that it ran out, and `is_partial` reports it.
+        // The budget remembers that it ran out, and `is_partial` reports it.
         self.add(record).ok();
     }
 }
@@ -43,7 +44,7 @@ impl Sink for Topology {
 impl Topology {
     /// Returns whether something was left out because the topology reached its memory limit.
     pub fn is_partial(&self) -> bool {
-        self.allowance.has_run_out()
+        self.budget.has_run_out()
     }
 
     /// Returns whether there were too many consumers to keep them all.
@@ -51,8 +52,8 @@ impl Topology {
         self.consumers.evicted_at_most().is_some()
     }
 
-    /// Returns whether publishes and deliveries meet at the place that stands for all names that
-    /// were not captured. That would otherwise look like a route.
+    /// Returns whether the stand-in for all queues with unknown names has both publishes and
+    /// deliveries. Without a note, that would look as if the same messages went through it.
     pub fn has_nameless_route(&self) -> bool {
         let mut nameless = self
             .vhosts
@@ -76,21 +77,19 @@ impl Topology {
 
     fn add(&mut self, record: &Record<'_>) -> Result<(), OutOfMemory> {
         let consumer = self.consumers.add(record);
-        let allowance = &mut self.allowance;
+        let budget = &mut self.budget;
         let origin = record.origin();
         let vhost_name = vhost_of(origin.as_ref()).unwrap_or_default();
 
         if let Record::Message(_, message, notes) = *record {
-            let vhost = allowance
-                .entry(&mut self.vhosts, vhost_name)?
-                .used_in(record);
+            let vhost = budget.entry(&mut self.vhosts, vhost_name)?.used_in(record);
             return match message.kind {
                 Kind::Deliver | Kind::Get => {
                     let queue = notes.subscription.or(notes.queue);
-                    vhost.add_delivery(record, message.route, queue, allowance)
+                    vhost.add_delivery(record, message.route, queue, budget)
                 }
                 Kind::Publish | Kind::Return | Kind::Stored => {
-                    vhost.add_arrival(record, message, allowance)
+                    vhost.add_arrival(record, message, budget)
                 }
             };
         }
@@ -99,11 +98,9 @@ impl Topology {
             .is_some_and(|origin| origin.connection.opening.protocol.routing == Routing::Addresses);
         // A subscription, an ack or the end of a consumer shows that its queue exists.
         if let Some(consumer) = consumer {
-            let vhost = allowance
-                .entry(&mut self.vhosts, vhost_name)?
-                .used_in(record);
+            let vhost = budget.entry(&mut self.vhosts, vhost_name)?.used_in(record);
             let name = consumer.queue.as_deref().unwrap_or_default();
-            let queue = vhost.resource(Entity::Queue, name, allowance)?;
+            let queue = vhost.resource(Entity::Queue, name, budget)?;
             queue.counts.add(record);
             queue.is_address |= has_addresses;
         }
@@ -115,16 +112,12 @@ impl Topology {
             match *effect {
                 Effect::Topology(change) => {
                     self.latest_change += 1;
-                    let vhost = allowance
-                        .entry(&mut self.vhosts, vhost_name)?
-                        .used_in(record);
-                    vhost.apply(change, self.latest_change, allowance)?;
+                    let vhost = budget.entry(&mut self.vhosts, vhost_name)?.used_in(record);
+                    vhost.apply(change, self.latest_change, budget)?;
                 }
                 Effect::EmptyGet { queue: Some(name) } => {
-                    let vhost = allowance
-                        .entry(&mut self.vhosts, vhost_name)?
-                        .used_in(record);
-                    let queue = vhost.resource(Entity::Queue, name, allowance)?;
+                    let vhost = budget.entry(&mut self.vhosts, vhost_name)?.used_in(record);
+                    let queue = vhost.resource(Entity::Queue, name, budget)?;
                     queue.is_address |= has_addresses;
                 }
                 _ => {}

@@ -6,11 +6,9 @@ use std::collections::BTreeSet;
 use super::Topology;
 use super::resource::{Edge, Examples, Resource, ResourceId};
 use super::vhost::Vhost;
-use crate::model::Terms;
-use crate::model::{Entity, Table};
-use crate::views::ChannelLabel;
-use crate::views::Extent;
+use crate::model::{Entity, Table, Terms};
 use crate::views::tally::{ConsumerStats, ConsumersByQueue, Name, Ranked};
+use crate::views::{ChannelLabel, Extent};
 
 /// An exchange that lies more bindings than this below a root starts a tree of its own.
 const MAX_DEPTH: usize = 6;
@@ -107,7 +105,9 @@ pub enum Subtree<'a> {
     Here(Tree<'a>),
     /// The exchange is bound to itself.
     Itself,
+    /// They are listed further up.
     Earlier,
+    /// The exchange lies too deep, so it gets a tree of its own further down.
     Later,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::allowance::{Allowance, OutOfMemory, size_of_copy};
+use super::budget::{MemoryBudget, OutOfMemory, size_of_copy};
 use crate::model::{Entity, Fields, Node, Origin, Table};
 use crate::views::ChannelLabel;
 use crate::views::tally::{Counts, Name, capped};
@@ -131,23 +131,23 @@ impl Resource {
     pub(super) fn declare(
         &mut self,
         settings: Option<&dyn Fields>,
-        allowance: &mut Allowance,
+        budget: &mut MemoryBudget,
     ) -> Result<(), OutOfMemory> {
         if (self.is_deleted || settings.is_some())
             && let Some(outdated) = self.settings.take()
         {
-            allowance.refund(size_of_copy(&outdated));
+            budget.refund(size_of_copy(&outdated));
         }
         self.is_deleted = false;
 
         if let Some(settings) = settings {
-            allowance.charge(size_of_copy(settings))?;
+            budget.charge(size_of_copy(settings))?;
             self.settings = Some(Table::copy_of(settings));
         }
         Ok(())
     }
 
-    pub(super) fn add_publisher(&mut self, origin: &Origin<'_>, allowance: &mut Allowance) {
+    pub(super) fn add_publisher(&mut self, origin: &Origin<'_>, budget: &mut MemoryBudget) {
         let name = origin.connection.name().map(|name| capped(name.as_bytes()));
         // Connections with the same name belong to one application, and count as one publisher.
         let is_same = |known: &ChannelLabel| {
@@ -155,7 +155,7 @@ impl Resource {
                 || (name.is_some() && known.name.as_deref() == name)
         };
         self.publishers.add(is_same, || {
-            allowance.charge(name.map_or(0, <[u8]>::len))?;
+            budget.charge(name.map_or(0, <[u8]>::len))?;
             Ok(ChannelLabel::of(origin))
         });
     }
@@ -197,7 +197,7 @@ impl<T> Examples<T> {
 }
 
 impl Examples<Name> {
-    pub(super) fn add_key(&mut self, key: &[u8], allowance: &mut Allowance) {
-        self.add(|known| **known == *capped(key), || allowance.copy_name(key));
+    pub(super) fn add_key(&mut self, key: &[u8], budget: &mut MemoryBudget) {
+        self.add(|known| **known == *capped(key), || budget.copy_name(key));
     }
 }

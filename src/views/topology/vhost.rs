@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::allowance::{Allowance, ITEM_OVERHEAD, OutOfMemory, size_of_copy};
+use super::budget::{ITEM_OVERHEAD, MemoryBudget, OutOfMemory, size_of_copy};
 use super::resource::{BindingState, Resource, ResourceId};
 use super::routing;
 use crate::model::{
@@ -19,12 +19,12 @@ pub(super) struct Vhost {
     /// Addresses and topics count as queues. The empty name stands for all queues whose names
     /// were not captured.
     pub queues: BTreeMap<Name, Resource>,
-    /// The terms that fit all the protocols in which it has been used.
+    /// The words for queues and consumers that fit every protocol which has used this vhost.
     pub terms: Option<&'static Terms>,
 }
 
 impl Vhost {
-    /// Returns itself, having noted the protocol of a record that is about to change it.
+    /// Notes the protocol of a record that is about to change the vhost, and returns the vhost.
     pub fn used_in(&mut self, record: &Record<'_>) -> &mut Vhost {
         let origin = record.origin();
         let own = origin.map(|origin| origin.connection.opening.protocol.terms);
@@ -44,13 +44,13 @@ impl Vhost {
         &mut self,
         entity: Entity,
         name: &[u8],
-        allowance: &mut Allowance,
+        budget: &mut MemoryBudget,
     ) -> Result<&mut Resource, OutOfMemory> {
         let resources = match entity {
             Entity::Exchange => &mut self.exchanges,
             Entity::Queue => &mut self.queues,
         };
-        allowance.entry(resources, name)
+        budget.entry(resources, name)
     }
 
     /// Returns whether a binding was unbound, or was deleted along with one of its ends.
@@ -73,26 +73,26 @@ impl Vhost {
         &mut self,
         change: Change<'_>,
         number: u64,
-        allowance: &mut Allowance,
+        budget: &mut MemoryBudget,
     ) -> Result<(), OutOfMemory> {
         match change {
             Change::Exchange { name, settings } => {
-                let exchange = self.resource(Entity::Exchange, name, allowance)?;
-                exchange.declare(settings, allowance)
+                let exchange = self.resource(Entity::Exchange, name, budget)?;
+                exchange.declare(settings, budget)
             }
             Change::Queue {
                 name,
                 settings,
                 ready,
             } => {
-                let queue = self.resource(Entity::Queue, name, allowance)?;
+                let queue = self.resource(Entity::Queue, name, budget)?;
                 queue.ready = ready;
-                queue.declare(settings, allowance)
+                queue.declare(settings, budget)
             }
-            Change::Bound(binding) => self.set_binding(binding, Some(number), allowance),
-            Change::Unbound(binding) => self.set_binding(binding, None, allowance),
+            Change::Bound(binding) => self.set_binding(binding, Some(number), budget),
+            Change::Unbound(binding) => self.set_binding(binding, None, budget),
             Change::Deleted(entity, name) => {
-                let resource = self.resource(entity, name, allowance)?;
+                let resource = self.resource(entity, name, budget)?;
                 resource.is_deleted = true;
                 resource.last_deletion = number;
                 Ok(())
@@ -106,17 +106,17 @@ impl Vhost {
         &mut self,
         binding: Binding<'_>,
         bound_at: Option<u64>,
-        allowance: &mut Allowance,
+        budget: &mut MemoryBudget,
     ) -> Result<(), OutOfMemory> {
         // Brokers accept the unbinding of what does not exist, so only a new binding proves that
         // its ends exist.
         let proves_existence = bound_at.is_some();
         let (entity, destination_name) = binding.destination;
-        let destination = self.resource(entity, destination_name, allowance)?;
+        let destination = self.resource(entity, destination_name, budget)?;
         if proves_existence {
             destination.is_deleted = false;
         }
-        let source = self.resource(Entity::Exchange, binding.source, allowance)?;
+        let source = self.resource(Entity::Exchange, binding.source, budget)?;
         if proves_existence {
             source.is_deleted = false;
         }
@@ -125,11 +125,11 @@ impl Vhost {
             Entity::Exchange => &mut source.to_exchanges,
             Entity::Queue => &mut source.to_queues,
         };
-        let edge = allowance.entry(edges, destination_name)?;
-        let by_arguments = allowance.entry(&mut edge.bindings, binding.routing_key)?;
+        let edge = budget.entry(edges, destination_name)?;
+        let by_arguments = budget.entry(&mut edge.bindings, binding.routing_key)?;
 
         let size = ITEM_OVERHEAD + ARGUMENTS_CHARGE_FACTOR * size_of_copy(binding.arguments);
-        allowance.charge(size)?;
+        budget.charge(size)?;
         let arguments = Table::copy_of(binding.arguments);
         let replaced = by_arguments.insert(
             fingerprint(&arguments),
@@ -139,7 +139,7 @@ impl Vhost {
             },
         );
         if replaced.is_some() {
-            allowance.refund(size);
+            budget.refund(size);
         }
         Ok(())
     }
@@ -149,17 +149,17 @@ impl Vhost {
         &mut self,
         record: &Record<'_>,
         message: &Message<'_>,
-        allowance: &mut Allowance,
+        budget: &mut MemoryBudget,
     ) -> Result<(), OutOfMemory> {
         let route = message.route;
         let is_publish = message.kind == Kind::Publish;
         let resource = match route.exchange {
-            Some(exchange) => self.resource(Entity::Exchange, exchange, allowance)?,
-            None => self.resource(Entity::Queue, route.key, allowance)?,
+            Some(exchange) => self.resource(Entity::Exchange, exchange, budget)?,
+            None => self.resource(Entity::Queue, route.key, budget)?,
         };
         resource.counts.add(record);
         if is_publish && let Some(origin) = record.origin() {
-            resource.add_publisher(&origin, allowance);
+            resource.add_publisher(&origin, budget);
         }
 
         match route.exchange {
@@ -171,9 +171,9 @@ impl Vhost {
                 } else {
                     route.key
                 };
-                allowance.entry(&mut resource.to_queues, queue)?.published += 1;
+                budget.entry(&mut resource.to_queues, queue)?.published += 1;
             }
-            Some(_) => resource.keys.add_key(route.key, allowance),
+            Some(_) => resource.keys.add_key(route.key, budget),
             None => resource.is_address = true,
         }
         Ok(())
@@ -185,11 +185,11 @@ impl Vhost {
         record: &Record<'_>,
         route: Route<'_>,
         queue_name: Option<&[u8]>,
-        allowance: &mut Allowance,
+        budget: &mut MemoryBudget,
     ) -> Result<(), OutOfMemory> {
         let key = capped(route.key);
         let queue_name = capped(queue_name.unwrap_or_default());
-        let queue = self.resource(Entity::Queue, queue_name, allowance)?;
+        let queue = self.resource(Entity::Queue, queue_name, budget)?;
         queue.counts.add(record);
 
         let Some(exchange_name) = route.exchange.map(capped) else {
@@ -197,30 +197,27 @@ impl Vhost {
             // A message that was sent to another address came by a wildcard, a virtual topic or
             // dead-lettering.
             if key != queue_name && !key.is_empty() {
-                let address = self.resource(Entity::Queue, key, allowance)?;
+                let address = self.resource(Entity::Queue, key, budget)?;
                 address.is_address = true;
-                allowance
-                    .entry(&mut address.to_queues, queue_name)?
-                    .observed += 1;
+                budget.entry(&mut address.to_queues, queue_name)?.observed += 1;
             }
             return Ok(());
         };
 
-        let exchange = self.resource(Entity::Exchange, exchange_name, allowance)?;
+        let exchange = self.resource(Entity::Exchange, exchange_name, budget)?;
         exchange.counts.add(record);
         let is_accounted_for =
             routing::count_on_bindings(&mut self.exchanges, exchange_name, key, queue_name);
         if !is_accounted_for && let Some(exchange) = self.exchanges.get_mut(exchange_name) {
-            let edge = allowance.entry(&mut exchange.to_queues, queue_name)?;
+            let edge = budget.entry(&mut exchange.to_queues, queue_name)?;
             edge.observed += 1;
-            edge.observed_keys.add_key(key, allowance);
+            edge.observed_keys.add_key(key, budget);
         }
         Ok(())
     }
 }
 
-/// Returns a string that is the same for equal arguments. As to a broker, their order does not
-/// matter.
+/// Returns a string that is the same for equal arguments. It ignores their order, as a broker does.
 fn fingerprint(Table(arguments): &Table) -> String {
     let sorted: BTreeMap<_, _> = arguments
         .iter()

@@ -2,9 +2,10 @@
 //!
 //! That is the change in its backlog since the capture began, and not its length. A publish counts
 //! for a queue that its route names, and for each queue from which a delivery came by that route.
-//! Where the capture does not name a delivery's queue, the route stands for the queue behind it,
-//! as long as one consumer takes all its deliveries. Two may each have a queue of their own.
-//! A queue is left out unless the capture has both its publishers and a consumer.
+//!
+//! Where the capture does not name a delivery's queue, the route stands for the queue behind it.
+//! That holds only if one consumer takes all its deliveries, since two consumers may each have a
+//! queue of their own. A queue is left out unless the capture has its publishers and a consumer.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
@@ -22,8 +23,8 @@ use crate::views::tally::{Name, capped_copy, vhost_of};
 use crate::views::wire_excerpt::RouteExcerpt;
 
 /// This many routes are followed, and as many queues.
-const FOLLOWED: usize = 512;
-/// A delivery is known for a copy if the original is among this many before it.
+const MAX_FOLLOWED: usize = 512;
+/// A second delivery of one publish is recognised if the first is among this many before it.
 const REMEMBERED_DELIVERIES: usize = 65_536;
 
 /// The publishes and deliveries of each route and queue, over time.
@@ -42,7 +43,7 @@ pub enum QueueName {
     Behind(RouteExcerpt),
 }
 
-/// Each is the key of a queue, and a publish that was delivered from it.
+/// The latest first deliveries, each as the key of its queue and the id of its publish.
 #[derive(Default)]
 struct RecentDeliveries {
     in_order: VecDeque<(u64, MessageId)>,
@@ -79,18 +80,22 @@ impl QueueTrend<'_> {
     }
 }
 
+/// The messages that were published on one route.
 #[derive(Default)]
 struct RouteFlow {
     published: Buckets<u64>,
     returned: Buckets<u64>,
     /// The capture has a publish on it, within the time range or not.
     has_publisher: bool,
-    /// If both are set, an unknown queue may be one of the known ones, so neither count is right.
+    /// A delivery on this route came from a queue whose name is known.
     leads_to_known: bool,
+    /// A delivery on this route came from a queue whose name is unknown. If both flags are set, that
+    /// may be one of the known queues, so the count of neither is right.
     leads_to_unknown: bool,
     quality: Quality,
 }
 
+/// The messages that were delivered from one queue.
 struct QueueFlow {
     name: QueueName,
     delivered: Buckets<u64>,
@@ -99,7 +104,7 @@ struct QueueFlow {
     /// If its name is unknown, this is a hash of the first consumer that took from it.
     consumer: Option<u64>,
     /// The capture has the broker's side of a connection that consumes from it.
-    is_read_here: bool,
+    has_captured_consumer: bool,
     quality: Quality,
 }
 
@@ -125,7 +130,7 @@ impl Quality {
 }
 
 impl Backlogs {
-    pub(super) fn message(
+    pub(super) fn add_message(
         &mut self,
         origin: &Origin<'_>,
         message: &Message<'_>,
@@ -176,10 +181,10 @@ impl Backlogs {
             return;
         };
         queue.quality.note(origin, selected);
-        queue.is_read_here = true;
+        queue.has_captured_consumer = true;
         count_in(&mut queue.delivered);
         queue.quality.is_unclear |=
-            is_copy || message.sharing != Sharing::Queue || queue.routes.len() == FOLLOWED;
+            is_copy || message.sharing != Sharing::Queue || queue.routes.len() == MAX_FOLLOWED;
         if name.is_none() {
             let consumer = hash((origin.connection.number, origin.channel, message.consumer));
             let is_only_consumer = *queue.consumer.get_or_insert(consumer) == consumer;
@@ -190,9 +195,9 @@ impl Backlogs {
         }
     }
 
-    /// Notes the sources that have no backlog to chart. A source that gives each of its consumers
-    /// every message has no one backlog.
-    pub(super) fn command(&mut self, origin: &Origin<'_>, command: &Command<'_>) {
+    /// Notes subscriptions to a source that gives every message to each of its consumers, as a topic
+    /// does. Such a source has no single backlog to chart.
+    pub(super) fn add_command(&mut self, origin: &Origin<'_>, command: &Command<'_>) {
         for effect in command.effects {
             if let Effect::Subscribed {
                 queue: Some(name),
@@ -207,8 +212,9 @@ impl Backlogs {
         }
     }
 
-    /// Adds a consumer. One that got nothing still shows that its queue is read here.
-    pub(super) fn consumer(
+    /// Adds a consumer that has ended. Even if it got nothing, it shows that the capture would hold
+    /// deliveries from its queue.
+    pub(super) fn add_consumer(
         &mut self,
         origin: &Origin<'_>,
         consumer: &Consumer,
@@ -221,13 +227,13 @@ impl Backlogs {
         {
             queue.quality.note(origin, selected);
             let shows_deliveries = origin.connection.peers[Side::Server].captured;
-            queue.is_read_here |= shows_deliveries;
+            queue.has_captured_consumer |= shows_deliveries;
             queue.quality.is_unclear |= !shows_deliveries;
         }
     }
 
     fn route(&mut self, key: u64) -> Option<&mut RouteFlow> {
-        let is_followed = self.routes.len() < FOLLOWED || self.routes.contains_key(&key);
+        let is_followed = self.routes.len() < MAX_FOLLOWED || self.routes.contains_key(&key);
         is_followed.then(|| self.routes.entry(key).or_default())
     }
 
@@ -236,14 +242,14 @@ impl Backlogs {
     }
 
     fn queue(&mut self, key: u64, name: impl FnOnce() -> QueueName) -> Option<&mut QueueFlow> {
-        let is_followed = self.queues.len() < FOLLOWED || self.queues.contains_key(&key);
+        let is_followed = self.queues.len() < MAX_FOLLOWED || self.queues.contains_key(&key);
         is_followed.then(|| {
             self.queues.entry(key).or_insert_with(|| QueueFlow {
                 name: name(),
                 delivered: Buckets::default(),
                 routes: HashSet::default(),
                 consumer: None,
-                is_read_here: false,
+                has_captured_consumer: false,
                 quality: Quality::default(),
             })
         })
@@ -285,7 +291,7 @@ impl Backlogs {
         let is_selected =
             queue.quality.is_selected || routes.iter().any(|route| route.quality.is_selected);
         if routes.is_empty()
-            || !queue.is_read_here
+            || !queue.has_captured_consumer
             || queue.quality.is_unclear
             || !routes.iter().all(is_clear)
             || !is_selected

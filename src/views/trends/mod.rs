@@ -41,7 +41,7 @@ pub struct Steps<T> {
 }
 
 impl<T: Copy> Steps<T> {
-    /// Returns each value after the time at which its step starts.
+    /// Returns the start time and the value of each step.
     pub fn iter(&self) -> impl Iterator<Item = (Time, T)> {
         let start_of = |index: usize| self.start + Span(self.width.0.saturating_mul(index as i64));
         self.values
@@ -83,6 +83,7 @@ enum When {
     After,
 }
 
+/// Whether the filter selected a record.
 #[derive(Clone, Copy, PartialEq)]
 enum Selected {
     Yes,
@@ -129,6 +130,7 @@ impl Trends {
             .map_or(Vec::new(), |axis| self.backlogs.trends(axis))
     }
 
+    /// Merges the buckets into at most [`MAX_BARS`] steps. Returns `None` if they are empty.
     fn bars<T: Merge>(&self, buckets: &Buckets<T>) -> Option<Steps<T>> {
         let axis = self.axis.filter(|_| !buckets.is_empty())?;
         let widths = [1, 2, 5].map(|factor| Span(axis.bucket_width.0.saturating_mul(factor)));
@@ -136,6 +138,7 @@ impl Trends {
         Some(steps(axis, widths.into_iter().find(fits)?, buckets))
     }
 
+    /// Returns where a packet lies, and extends the axis to it if that is within the time range.
     fn place(&mut self, stamp: Stamp) -> When {
         let period = self.range.as_ref().and_then(|range| range.period());
         let period = period.unwrap_or_default();
@@ -155,18 +158,19 @@ impl Trends {
         match record {
             Record::Command(origin, command, notes) => {
                 let when = self.place(origin.stamp);
-                self.unacked.command(origin, command, notes, when);
-                self.backlogs.command(origin, command);
+                self.unacked.add_command(origin, command, notes, when);
+                self.backlogs.add_command(origin, command);
             }
             Record::Message(Some(origin), message, notes) => {
                 let when = self.place(origin.stamp);
-                self.unacked.message(origin, message, notes, when, selected);
+                self.unacked
+                    .add_message(origin, message, notes, when, selected);
                 self.backlogs
-                    .message(origin, message, notes, when, selected);
+                    .add_message(origin, message, notes, when, selected);
             }
             Record::Consumer(origin, consumer) => {
-                self.unacked.end(origin, consumer, selected);
-                self.backlogs.consumer(origin, consumer, selected);
+                self.unacked.end_consumer(origin, consumer, selected);
+                self.backlogs.add_consumer(origin, consumer, selected);
             }
             // The axis reaches to the end, so that the bars are as wide as the chart needs them.
             Record::Summary(summary) => {

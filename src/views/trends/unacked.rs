@@ -15,9 +15,9 @@ use crate::views::tally::{Name, capped_copy};
 use crate::views::{Best, ChannelLabel};
 
 /// This many consumers are followed at a time.
-const FOLLOWED: usize = 512;
+const MAX_FOLLOWED: usize = 512;
 /// This many are kept for their charts.
-const KEPT: usize = 8;
+const MAX_CHARTED: usize = 8;
 
 /// The consumers whose unacked deliveries are worth a chart.
 pub struct Unacked {
@@ -84,7 +84,7 @@ impl Default for Unacked {
     fn default() -> Self {
         Unacked {
             open: HashMap::default(),
-            best: Best::new(KEPT),
+            best: Best::new(MAX_CHARTED),
             total: 0,
         }
     }
@@ -96,7 +96,7 @@ impl Unacked {
         self.best.iter()
     }
 
-    pub(super) fn message(
+    pub(super) fn add_message(
         &mut self,
         origin: &Origin<'_>,
         message: &Message<'_>,
@@ -108,7 +108,7 @@ impl Unacked {
             return;
         };
         let key = identity(origin, tag);
-        let has_room = self.open.len() < FOLLOWED;
+        let has_room = self.open.len() < MAX_FOLLOWED;
         if notes.acks == Acks::Automatic || !(has_room || self.open.contains_key(&key)) {
             return;
         }
@@ -121,7 +121,7 @@ impl Unacked {
         consumer.note(origin, notes.window, when);
     }
 
-    pub(super) fn command(
+    pub(super) fn add_command(
         &mut self,
         origin: &Origin<'_>,
         command: &Command<'_>,
@@ -158,7 +158,12 @@ impl Unacked {
         }
     }
 
-    pub(super) fn end(&mut self, origin: &Origin<'_>, ended: &Consumer, selected: Selected) {
+    pub(super) fn end_consumer(
+        &mut self,
+        origin: &Origin<'_>,
+        ended: &Consumer,
+        selected: Selected,
+    ) {
         let trend = self.open.remove(&identity(origin, &ended.tag));
         let is_selected = selected == Selected::Yes || trend.iter().any(|trend| trend.is_selected);
         let acknowledges = matches!(ended.acks, Acks::Manual | Acks::Batched) || ended.acked > 0;
@@ -207,7 +212,8 @@ impl ConsumerTrend {
         }
     }
 
-    /// Notes the present count. The analysis's `window` overrules our own count.
+    /// Records the present count. `window` is the analysis's count and prefetch, if it knows them,
+    /// and overrules our own.
     fn note(&mut self, origin: &Origin<'_>, window: Option<Window>, when: When) {
         self.until = origin.stamp.time;
         self.missing_bytes = missing_bytes(origin);

@@ -8,7 +8,7 @@ use crate::render::text::kit::units::{Count, Counted, Size};
 use crate::render::text::kit::value::quoted;
 use crate::render::text::kit::{Column, Grid, Ink, Page, Text, describe, text};
 use crate::views::Extent;
-use crate::views::stats::{Breakdown, Share, SharedValue};
+use crate::views::stats::{Breakdown, Group, GroupValue};
 use crate::views::tally::Activity;
 
 /// The tables list this many values, unless the extent is full.
@@ -30,11 +30,11 @@ const COUNT_COLUMNS: [(Activity, Column); 9] = [
 impl Panel for Breakdown {
     fn draw(&self, page: &mut Page) {
         let field = Text::from_wire(&self.field.text);
-        let (mut shares, rest): (Vec<_>, Vec<_>) = self
+        let (mut groups, rest): (Vec<_>, Vec<_>) = self
             .ranking()
             .into_iter()
-            .partition(|share| share.has_value());
-        let values = shares.len();
+            .partition(|group| group.has_value());
+        let values = groups.len();
         if values == 0 && !self.has_too_many_values() {
             let lack = if self.is_narrowed {
                 "no selected message or settlement has"
@@ -44,18 +44,18 @@ impl Panel for Breakdown {
             let remark = Text::join([lack.into(), field], " ");
             return page.heading("Groups", &remark);
         }
-        shares.truncate(page.style.extent.room(VALUE_ROWS));
+        groups.truncate(page.style.extent.room(VALUE_ROWS));
         let mut remarks = vec![Text::join(["by".into(), field], " ")];
-        if shares.len() < values {
+        if groups.len() < values {
             remarks.push(text!(
                 "{} of {}; --full lists more",
-                shares.len(),
+                groups.len(),
                 Counted(values as u64, "value")
             ));
         }
-        shares.extend(rest);
+        groups.extend(rest);
 
-        let counts = counts_grid(&shares, page.style.extent);
+        let counts = counts_grid(&groups, page.style.extent);
         let dropped_columns = counts.dropped(page.style.width).join(", ");
         if !dropped_columns.is_empty() {
             remarks.push(text!("a wider terminal adds {dropped_columns}"));
@@ -75,7 +75,7 @@ impl Panel for Breakdown {
             ));
         }
 
-        let waits = waits_grid(&shares, page.style.extent);
+        let waits = waits_grid(&groups, page.style.extent);
         if !waits.is_empty() {
             page.heading("Latency by group", &"percentiles within 1%".into());
             page.grid(&waits);
@@ -83,38 +83,38 @@ impl Panel for Breakdown {
     }
 }
 
-fn counts_grid(shares: &[&Share], extent: Extent) -> Grid {
+fn counts_grid(groups: &[&Group], extent: Extent) -> Grid {
     let mut columns = vec![Column::left("Value")];
     columns.extend(COUNT_COLUMNS.map(|(_, column)| column));
     columns.push(Column::right("Bytes moved").spare(0));
     let mut grid = Grid::new(&columns);
-    for share in shares {
-        let mut cells = vec![label(share, extent)];
+    for group in groups {
+        let mut cells = vec![label(group, extent)];
         cells.extend(
-            COUNT_COLUMNS.map(|(activity, _)| match share.counts[activity] {
+            COUNT_COLUMNS.map(|(activity, _)| match group.counts[activity] {
                 0 => Text::default(),
                 count => number(count),
             }),
         );
-        if share.messages > 0 {
-            cells.push(text!("{}", Size(share.counts.body_bytes)));
+        if group.messages > 0 {
+            cells.push(text!("{}", Size(group.counts.body_bytes)));
         }
         grid.row(cells);
     }
     grid
 }
 
-fn waits_grid(shares: &[&Share], extent: Extent) -> Grid {
+fn waits_grid(groups: &[&Group], extent: Extent) -> Grid {
     let columns = [
         &[Column::left("Value")],
         &distribution_columns("Between")[..],
     ]
     .concat();
     let mut grid = Grid::new(&columns);
-    for share in shares {
+    for group in groups {
         // Only the first of a value's rows names it.
-        let mut label = Some(label(share, extent));
-        for (&latency, waits) in &share.waits {
+        let mut label = Some(label(group, extent));
+        for (&latency, waits) in &group.waits {
             let span = |nanos| text!("{}", Span(nanos as i64));
             let cells = distribution_cells(latency_name(latency).into(), waits, span);
             grid.row([label.take().unwrap_or_default()].into_iter().chain(cells));
@@ -123,17 +123,17 @@ fn waits_grid(shares: &[&Share], extent: Extent) -> Grid {
     grid
 }
 
-fn label(share: &Share, extent: Extent) -> Text {
+fn label(group: &Group, extent: Extent) -> Text {
     let from_wire = |bytes| Text::build(|text| text.wire_up_to(bytes, extent.room(describe::NAME)));
-    match &share.value {
-        SharedValue::Text(text) if text.is_empty() => Text::of(Ink::Dim, "(empty)"),
+    match &group.value {
+        GroupValue::Text(text) if text.is_empty() => Text::of(Ink::Dim, "(empty)"),
         // The quotes tell it from the words in parentheses that stand for no value.
-        SharedValue::Text(value) if value.starts_with(b"(") => {
+        GroupValue::Text(value) if value.starts_with(b"(") => {
             Text::build(|text| quoted(text, value, extent.room(describe::NAME)))
         }
-        SharedValue::Text(text) => from_wire(&text[..]),
-        SharedValue::Json(json) => from_wire(json.as_bytes()),
-        SharedValue::Absent => Text::of(Ink::Dim, "(none)"),
-        SharedValue::Others => Text::of(Ink::Dim, "(other values)"),
+        GroupValue::Text(text) => from_wire(&text[..]),
+        GroupValue::Json(json) => from_wire(json.as_bytes()),
+        GroupValue::Absent => Text::of(Ink::Dim, "(none)"),
+        GroupValue::Others => Text::of(Ink::Dim, "(other values)"),
     }
 }

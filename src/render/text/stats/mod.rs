@@ -114,7 +114,7 @@ pub fn latency_notes(stats: &Stats) -> Vec<Text> {
         );
     }
     notes.extend(stats.latencies.ages.doubts().into_iter().map(doubt_note));
-    let scope = if stats.is_of_range {
+    let scope = if stats.has_time_range {
         "the time range"
     } else {
         "the capture"

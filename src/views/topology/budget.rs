@@ -9,17 +9,17 @@ use crate::views::tally::{Name, capped, capped_copy};
 /// The bytes that are charged for each stored item, besides its name.
 pub const ITEM_OVERHEAD: usize = 512;
 
-/// The allowance has no room for something, so it is left out.
+/// The budget has no room for something, so it is left out.
 pub struct OutOfMemory;
 
-/// The memory that the topology has used.
+/// How much of its memory limit the topology has used.
 #[derive(Default)]
-pub struct Allowance {
+pub struct MemoryBudget {
     used_bytes: usize,
     has_run_out: bool,
 }
 
-impl Allowance {
+impl MemoryBudget {
     /// Returns whether any charge has been refused.
     pub fn has_run_out(&self) -> bool {
         self.has_run_out

@@ -8,16 +8,17 @@ use super::{Findings, Story};
 use crate::model::Code;
 use crate::views::Best;
 
-/// The first story of each code, then the second of each, and so on. So no code crowds out another.
-pub struct Leading {
+/// The first story of each code, then the second of each, and so on, so that no code crowds out
+/// another.
+pub struct ChosenStories {
     stories: Vec<Story>,
     /// How many stories each code has, including those that were not kept.
     totals: BTreeMap<Code, u64>,
 }
 
 impl Findings {
-    /// Returns up to `count` of the stories of a complete view.
-    pub fn leading(&self, count: usize) -> io::Result<Leading> {
+    /// Chooses up to `count` stories. The view's extent must not be brief.
+    pub fn choose(&self, count: usize) -> io::Result<ChosenStories> {
         let mut best = Best::new(count);
         let mut totals = BTreeMap::new();
         for listed in self.stories() {
@@ -27,11 +28,11 @@ impl Findings {
             best.offer(Reverse(*total), || story);
         }
         let stories = best.iter().cloned().collect();
-        Ok(Leading { stories, totals })
+        Ok(ChosenStories { stories, totals })
     }
 }
 
-impl Leading {
+impl ChosenStories {
     pub fn stories(&self) -> &[Story] {
         &self.stories
     }
