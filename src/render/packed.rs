@@ -1,31 +1,47 @@
 //! Copies fields into a byte buffer and reads them back, so that a record can outlive its frame.
 //!
 //! A field is packed as its name, its span in the record's wire bytes, its wire type, a tag for the
-//! kind of its value, and the value. Only this process writes and reads the format, so reading checks
-//! nothing.
+//! kind of its value, and the value. Only this process writes and reads the format, so reading
+//! checks nothing.
 
 use bytes::{Buf, BufMut};
 
 use crate::model::{Field, Fields, Named, Value, Visitor, Wire, WireType};
 
 /// A size takes one byte. If that byte is this one, the size follows in four more.
-const LONG: u8 = u8::MAX;
+const LONG_SIZE: u8 = u8::MAX;
 /// How many bytes [`put_section`] writes ahead of the section's own.
 pub const SECTION_HEAD: usize = 5;
 const NO_WIRE_TYPE: u8 = u8::MAX;
 
+/// The byte that says which kind of value follows.
+mod tag {
+    pub const NULL: u8 = b'0';
+    pub const BOOL: u8 = b'?';
+    pub const INT: u8 = b'i';
+    pub const UINT: u8 = b'u';
+    pub const FLOAT: u8 = b'f';
+    pub const DOUBLE: u8 = b'd';
+    pub const TEXT: u8 = b't';
+    pub const BYTES: u8 = b'b';
+    pub const BASE64: u8 = b'6';
+    pub const JSON: u8 = b'j';
+    pub const LIST: u8 = b'[';
+    pub const MAP: u8 = b'{';
+}
+
 pub fn put_size(out: &mut Vec<u8>, size: usize) {
-    if size < LONG.into() {
+    if size < LONG_SIZE.into() {
         out.push(size as u8);
     } else {
-        out.push(LONG);
+        out.push(LONG_SIZE);
         out.put_u32(size as u32);
     }
 }
 
 pub fn take_size(input: &mut &[u8]) -> usize {
     match input.get_u8() {
-        LONG => input.get_u32() as usize,
+        LONG_SIZE => input.get_u32() as usize,
         size => size.into(),
     }
 }
@@ -42,7 +58,7 @@ pub fn take_bytes<'a>(input: &mut &'a [u8]) -> &'a [u8] {
 
 /// Like [`put_bytes`], for bytes whose size is known only once `write` has written them.
 pub fn put_section(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    out.extend([LONG, 0, 0, 0, 0]);
+    out.extend([LONG_SIZE, 0, 0, 0, 0]);
     let start = out.len();
     write(out);
     let size = (out.len() - start) as u32;
@@ -78,25 +94,25 @@ pub fn put_field(out: &mut Vec<u8>, wire: Wire<'_>, field: Field<'_>) {
         put_bytes(out, bytes);
     };
     match field.value {
-        Value::Null => put(b'0', &[]),
-        Value::Bool(flag) => put(b'?', &[flag.into()]),
-        Value::Int(number) => put(b'i', &number.to_be_bytes()),
+        Value::Null => put(tag::NULL, &[]),
+        Value::Bool(flag) => put(tag::BOOL, &[flag.into()]),
+        Value::Int(number) => put(tag::INT, &number.to_be_bytes()),
         Value::Uint(number) => {
             let zero_bytes = number.leading_zeros() as usize / 8;
-            put(b'u', &number.to_be_bytes()[zero_bytes..]);
+            put(tag::UINT, &number.to_be_bytes()[zero_bytes..]);
         }
-        Value::Float(number) => put(b'f', &number.to_be_bytes()),
-        Value::Double(number) => put(b'd', &number.to_be_bytes()),
-        Value::Text(text) => put(b't', text),
-        Value::Bytes(bytes) => put(b'b', bytes),
-        Value::Base64(bytes) => put(b'6', bytes),
-        Value::Json(json) => put(b'j', json.as_bytes()),
+        Value::Float(number) => put(tag::FLOAT, &number.to_be_bytes()),
+        Value::Double(number) => put(tag::DOUBLE, &number.to_be_bytes()),
+        Value::Text(text) => put(tag::TEXT, text),
+        Value::Bytes(bytes) => put(tag::BYTES, bytes),
+        Value::Base64(bytes) => put(tag::BASE64, bytes),
+        Value::Json(json) => put(tag::JSON, json.as_bytes()),
         Value::List(items) => {
-            out.push(b'[');
+            out.push(tag::LIST);
             put_section(out, |out| put_fields(out, wire, items));
         }
         Value::Map(fields) => {
-            out.push(b'{');
+            out.push(tag::MAP);
             put_section(out, |out| put_fields(out, wire, fields));
         }
     }
@@ -104,13 +120,13 @@ pub fn put_field(out: &mut Vec<u8>, wire: Wire<'_>, field: Field<'_>) {
 
 /// Reads the fields that [`put_field`] wrote.
 #[derive(Clone, Copy)]
-pub struct Packed<'a> {
+pub struct PackedFields<'a> {
     pub encoded: &'a [u8],
     /// The record's wire bytes in one piece. Each field's `wire` is a slice of them.
     pub wire: &'a [u8],
 }
 
-impl Fields for Packed<'_> {
+impl Fields for PackedFields<'_> {
     fn walk(&self, visitor: &mut dyn Visitor) {
         let mut input = self.encoded;
         while !input.is_empty() {
@@ -118,24 +134,24 @@ impl Fields for Packed<'_> {
             let wire = take_span(&mut input, self.wire);
             let wire_type = WireType::ALL.get(usize::from(input.get_u8()));
             let wire_type = wire_type.map(|&(wire_type, _)| wire_type);
-            let tag = input.get_u8();
+            let value_tag = input.get_u8();
             let mut bytes = take_bytes(&mut input);
-            let nested = Packed {
+            let nested = PackedFields {
                 encoded: bytes,
                 ..*self
             };
-            let value = match tag {
-                b'?' => Value::Bool(bytes == [1]),
-                b'i' => Value::Int(bytes.get_i64()),
-                b'u' => Value::Uint(bytes.get_uint(bytes.len())),
-                b'f' => Value::Float(bytes.get_f32()),
-                b'd' => Value::Double(bytes.get_f64()),
-                b't' => Value::Text(bytes),
-                b'b' => Value::Bytes(bytes),
-                b'6' => Value::Base64(bytes),
-                b'j' => str::from_utf8(bytes).map_or(Value::Null, Value::Json),
-                b'[' => Value::List(&nested),
-                b'{' => Value::Map(&nested),
+            let value = match value_tag {
+                tag::BOOL => Value::Bool(bytes == [1]),
+                tag::INT => Value::Int(bytes.get_i64()),
+                tag::UINT => Value::Uint(bytes.get_uint(bytes.len())),
+                tag::FLOAT => Value::Float(bytes.get_f32()),
+                tag::DOUBLE => Value::Double(bytes.get_f64()),
+                tag::TEXT => Value::Text(bytes),
+                tag::BYTES => Value::Bytes(bytes),
+                tag::BASE64 => Value::Base64(bytes),
+                tag::JSON => str::from_utf8(bytes).map_or(Value::Null, Value::Json),
+                tag::LIST => Value::List(&nested),
+                tag::MAP => Value::Map(&nested),
                 _ => Value::Null,
             };
             visitor.field(Field {
@@ -181,7 +197,7 @@ mod tests {
         };
         let (mut encoded, parts) = (Vec::new(), [&bytes[..]]);
         fields(&mut |field: Field<'_>| put_field(&mut encoded, Wire::new(&parts), field));
-        let stored: &dyn Fields = &Packed {
+        let stored: &dyn Fields = &PackedFields {
             encoded: &encoded,
             wire: &bytes,
         };

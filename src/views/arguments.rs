@@ -195,7 +195,8 @@ pub enum KeyArgument {
     Identifier {
         name: Box<[u8]>,
         start: Box<[u8]>,
-        /// The last bytes of a long name. Its middle is dropped, as such names differ at their ends.
+        /// The last bytes of a long name. Its middle is dropped, as such names differ at their
+        /// ends.
         end: Option<Box<[u8]>>,
     },
     /// With [`Extent::Full`] every argument is one of these, and is not cut.

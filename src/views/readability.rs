@@ -4,8 +4,8 @@
 const BURST_LINES: u32 = 100;
 /// In the long run, this many lines may come in a second.
 const READABLE_LINES_PER_SECOND: u32 = 20;
-/// A second with at most this many lines is calm. It is well below [`READABLE_LINES_PER_SECOND`], so that steady
-/// traffic does not switch back and forth.
+/// A second with at most this many lines is calm. It is well below [`READABLE_LINES_PER_SECOND`],
+/// so that steady traffic does not switch back and forth.
 const CALM_LINES_PER_SECOND: u32 = 10;
 /// The listing comes back after this many calm seconds in a row.
 const CALM_SECONDS: u32 = 3;

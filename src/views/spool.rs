@@ -56,8 +56,8 @@ impl<K: Ord + Copy, T: Serialize + DeserializeOwned> Spool<K, T> {
         self.error.take().map_or(Ok(()), Err)
     }
 
-    /// Returns all rows, merged with the `unfinished` ones that the caller still holds. Rows with the
-    /// same key come in the order in which they were put, and the unfinished ones last.
+    /// Returns all rows, merged with the `unfinished` ones that the caller still holds. Rows with
+    /// the same key come in the order in which they were put, and the unfinished ones last.
     pub fn rows(&self, mut unfinished: Vec<(K, T)>) -> impl Iterator<Item = io::Result<(K, T)>> {
         let mut spooled = self.index.clone();
         spooled.sort_unstable();

@@ -7,6 +7,7 @@ use crate::console::{Printable, is_unprintable};
 /// A spreadsheet reads a formula after one of these. Some also take their full-width forms.
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
+/// Which characters of a cell are escaped.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Escapes {
     /// Every control is escaped, and so is the backslash, so that the escapes can be undone.
@@ -53,7 +54,6 @@ pub fn write_safely(output: &mut Vec<u8>, cell: &[u8], dialect: Dialect) {
     let is_numbers = cell.split(|&byte| byte == b',').all(is_number);
     // Only blanks and quotes have come since a place where the cell could be split.
     let mut is_after_split = false;
-    // A vector takes every write.
     for chunk in cell.utf8_chunks() {
         for character in chunk.valid().chars() {
             if is_after_split && !is_numbers && FORMULA_SIGNS.contains(&character) {
@@ -66,6 +66,7 @@ pub fn write_safely(output: &mut Vec<u8>, cell: &[u8], dialect: Dialect) {
             match (character, escapes) {
                 ('\t' | '\n', Escapes::WithinQuotes) => output.extend_from_slice(bytes),
                 ('\\', Escapes::OneLine) => output.extend_from_slice(br"\\"),
+                // Writing to a vector cannot fail.
                 _ if is_unprintable(character) => _ = write!(output, "{}", Printable(character)),
                 _ => output.extend_from_slice(bytes),
             }
@@ -82,7 +83,8 @@ fn could_start_formula(cell: &[u8], escapes: Escapes) -> bool {
     // A spreadsheet may skip blanks, and a byte order mark at the start of the file.
     let start = start
         .trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
-    // Where we add no quotes, it would take off the cell's own, and read on past the cell's end.
+    // If we add no quotes, a spreadsheet takes the cell's own first quote as an opening one. It
+    // removes that quote, and can read on past the cell's end.
     let opens_quotes = escapes == Escapes::OneLine && start.starts_with('"');
     opens_quotes || (start.starts_with(FORMULA_SIGNS) && !is_number(cell))
 }

@@ -13,6 +13,7 @@ use crate::model::{Bodies, Record, Sink, Urgency, Views};
 const BUFFER_SIZE: usize = 64 * 1024;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
+/// How the user wants the rows written.
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub separator: u8,
@@ -20,6 +21,7 @@ pub struct Layout {
     pub has_header: bool,
     /// Excel needs the mark to read a file as UTF-8.
     pub has_byte_order_mark: bool,
+    /// Which values a cell holds if its field occurs more than once in a record.
     pub occurrence: Occurrence,
 }
 

@@ -9,14 +9,14 @@ use foldhash::HashSet;
 use maud::{Markup, PreEscaped, Render};
 use regex::{Captures, Regex};
 
-/// It is drawn as its id, which holds nothing from the wire but numbers.
+/// A target of links. It renders as an HTML id, which holds nothing from the wire but numbers.
 #[derive(Clone, Copy)]
 pub enum Anchor {
     /// A story, by its number on the page.
     Finding(usize),
     /// The message that ends in this packet.
     Packet(u64),
-    /// These four are parts of the connection with this number.
+    /// The table row of the connection with this number. The variants below take that number too.
     Connection(u64),
     Heartbeats(u64),
     Unacked(u64),

@@ -16,8 +16,8 @@ pub const TEXT_COLUMNS: usize = 120;
 const STYLESHEET: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
-/// The most bytes that each section may take. The frame and the header hold only a few texts of
-/// limited length, and the rest of 5 MB leaves them several times what they can need.
+/// The most bytes that each section may take, so that a page stays below 5 MB. The frame and the
+/// header hold only a few texts of limited length, which need a fraction of what is left.
 pub mod max_bytes {
     pub const FINDINGS: usize = 1_000_000;
     pub const UNJUDGED: usize = 50_000;
@@ -45,7 +45,8 @@ impl Section {
     }
 }
 
-/// Draws `most` items, or else as many as take at most `bytes`. Returns their count too.
+/// Calls `draw` with a falling count of items, from `most` down, until the markup takes at most
+/// `bytes`. Returns that count and the markup.
 /// With a count of zero, `draw` must only say what is left out.
 pub fn fit(bytes: usize, most: usize, draw: impl Fn(usize) -> Markup) -> (usize, Markup) {
     let mut count = most;

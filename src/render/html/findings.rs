@@ -18,7 +18,7 @@ use crate::views::findings::{Consequence, Findings, Story};
 use crate::views::sequence::{CommandLog, Sequence};
 
 const MOST_STORIES: usize = 150;
-/// A story tells this many of its consequences, and counts the rest.
+/// A card shows this many of its story's consequences, and counts the rest.
 const MOST_CONSEQUENCES: usize = 12;
 /// This many stories of each code start unfolded.
 const UNFOLDED_PER_CODE: usize = 1;
@@ -31,11 +31,12 @@ pub struct DrawnFindings {
     pub marks: Vec<FindingMark>,
 }
 
+/// A story with its sequence diagrams.
 struct Card<'a> {
     story: &'a Story,
-    /// It includes the evidence of the consequences on the same connection.
+    /// The main diagram. It includes the evidence of the consequences on the same connection.
     sequence: Sequence,
-    /// Each of the other consequences has a sequence of its own.
+    /// The consequences that are shown. Each that is on another connection has its own diagram.
     consequences: Vec<(&'a Consequence, Option<Sequence>)>,
 }
 
@@ -186,7 +187,7 @@ fn draw_consequence(consequence: &Consequence, own: Option<&Sequence>, style: &S
     }
 }
 
-/// The stylesheet hides the links whose targets are not on the page.
+/// Draws links to the other sections. The stylesheet hides those whose targets are not on the page.
 fn citations(story: &Story) -> Markup {
     let Finding { channel, see, .. } = story.finding;
     html! {

@@ -1,4 +1,5 @@
-//! Draws each connection's heartbeats and silences on the time axis, and the table of their figures.
+//! Draws each connection's heartbeats and silences on the time axis, and the table of their
+//! figures.
 
 use std::cmp::Reverse;
 use std::fmt::Write;
@@ -16,7 +17,7 @@ use crate::render::text::kit::{Grid, Style};
 use crate::views::heartbeats::{Chart, HeartbeatRow, Heartbeats};
 
 pub const MOST_ROWS: usize = 200;
-/// This many connections are shown before the rest is unfolded.
+/// This many connections are shown at first. The reader can unfold the rest.
 const UNFOLDED: usize = 8;
 /// This many of a connection's gaps are put into words.
 const LISTED_GAPS: usize = 4;
@@ -142,8 +143,12 @@ fn strip(chart: &Chart, side: Side, axis: &TimeAxis) -> Markup {
     }
 }
 
+/// Returns whether a mark stands for a moment, such as a heartbeat or a reset, and not for a state.
 fn is_event(mark: Option<Mark>) -> bool {
-    mark >= Some(Mark::Heartbeat)
+    matches!(
+        mark,
+        Some(Mark::Heartbeat | Mark::Retransmission | Mark::Fin | Mark::Reset)
+    )
 }
 
 fn legend() -> Markup {

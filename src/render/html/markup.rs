@@ -6,7 +6,7 @@ use super::anchor::Anchor;
 use crate::render::text::kit::{Column, Grid, Ink, Text, describe};
 use crate::views::ChannelLabel;
 
-/// No text is longer than this many bytes before it is escaped.
+/// A text is cut after this many bytes, which are counted before it is escaped.
 const MAX_TEXT: usize = 6000;
 
 /// Each ink becomes the class of a span.
@@ -46,7 +46,7 @@ pub fn class(ink: impl Into<Ink>) -> &'static str {
 /// Returns a text without its inks, for SVG and for attributes. It takes at most `columns`.
 pub fn plain(text: &Text, columns: usize) -> String {
     let mut plain = text.clip(columns).plain();
-    // Characters without width would not count otherwise.
+    // Clipping does not count characters without width, so the bytes need a limit too.
     plain.truncate(plain.floor_char_boundary(columns * char::MAX_LEN_UTF8));
     plain
 }

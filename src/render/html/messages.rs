@@ -14,7 +14,7 @@ use crate::render::text::messages::body_lines::for_each_line;
 use crate::render::text::messages::sheet::{self, LEFT_OUT, ValueCells};
 use crate::views::messages::{Example, Examples};
 
-/// This many messages are listed before the rest is unfolded.
+/// This many messages are listed at first. The reader can unfold the rest.
 const LISTED: usize = 12;
 const BODY_LINES: usize = 120;
 /// The bytes in one line of a hex dump.

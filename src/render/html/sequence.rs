@@ -1,6 +1,7 @@
 //! Draws a finding's evidence as a sequence diagram, with the client on the left.
 //!
-//! It is a list that the stylesheet lays out, and not SVG, so that its sentences wrap on any screen.
+//! It is a list that the stylesheet lays out, and not SVG, so that its sentences wrap on any
+//! screen.
 
 use maud::{Markup, html};
 

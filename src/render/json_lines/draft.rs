@@ -79,7 +79,7 @@ impl Drafter {
         body.is_whole() && body.value.is_none() && body.bytes.len() <= DRAFT_SIZE
     }
 
-    /// Leaves a blank for a body that is to be shown, and that it [can leave](Self::can_leave).
+    /// Leaves a blank for a body that is to be shown. [`can_leave`](Self::can_leave) must allow it.
     pub fn leave_body(&mut self, body: &Body<'_>) {
         let mut keep = |bytes: &[u8]| self.draft.keep(bytes);
         let blank = Blank::Body {
@@ -103,7 +103,7 @@ impl Drafter {
         }
     }
 
-    /// Has all that was written so far passed on to the output, but does not wait for that.
+    /// Asks the worker to flush all that was written so far, and returns without waiting for it.
     pub fn hurry(&mut self) {
         self.draft.is_urgent = true;
         self.hand_over();

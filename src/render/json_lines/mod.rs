@@ -22,6 +22,7 @@ pub const DEFAULT_JSON_VIEWS: [View; 6] = [
     View::Summary,
 ];
 
+/// The sink behind `--json`.
 pub struct JsonLines {
     output: Drafter,
     views: Views,
@@ -77,7 +78,7 @@ impl JsonLines {
 impl Sink for JsonLines {
     fn record(&mut self, record: &Record<'_>) {
         if self.views.include(record) {
-            // A drafter takes every write.
+            // Writing to the drafter cannot fail. A failure of the output is reported by `flush`.
             self.write_line(record).ok();
         }
         if let Record::Summary(_) = record {

@@ -1,4 +1,4 @@
-//! Draws the findings view: each story as a few paragraphs.
+//! Draws the findings view. A finding and its consequences are one *story*, of a few paragraphs.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -16,9 +16,9 @@ use crate::views::{ChannelLabel, Extent};
 
 /// In the report, a paragraph is cut after this many lines.
 const BRIEF_PARAGRAPH_HEIGHT: usize = 4;
-/// The report tells this many consequences under one cause.
+/// The report shows this many consequences under one cause.
 const BRIEF_CONSEQUENCES: usize = 4;
-/// A list of connections takes no further one once it is this wide.
+/// No more connections are added to a list once it is this many columns wide.
 const LIST_WIDTH: usize = 90;
 /// The report's closing note needs this many lines, with the blank one above it.
 const CLOSING_NOTE_HEIGHT: usize = 2;
@@ -62,7 +62,7 @@ fn draw_within_budget(findings: &Findings, page: &mut Page) {
         let reserved = findings.by_code.len() - index;
         let height = last_line.saturating_sub(page.height() + reserved);
 
-        // Each level adds detail to the first diagnosis, and then one more diagnosis is told.
+        // The first levels add detail to the first diagnosis. Each later one explains another.
         let first = &group.diagnoses[0];
         let details = first.story().report_details();
         let most = details.len() + group.diagnoses.len() - 1;
@@ -86,13 +86,13 @@ fn draw_within_budget(findings: &Findings, page: &mut Page) {
     }
 }
 
-/// Tells a code's first diagnosis in this much detail, and up to `told` of them with their advice.
-/// The others get a line each.
-fn draw_group(group: &CodeGroup, detail: Detail, told: usize, page: &mut Page) {
+/// Draws the diagnoses of one code. The first gets this much `detail`. The rest of the first
+/// `explained` are drawn with their advice, and the others get a line each.
+fn draw_group(group: &CodeGroup, detail: Detail, explained: usize, page: &mut Page) {
     for (index, diagnosis) in group.diagnoses.iter().enumerate() {
         if index == 0 {
             draw_diagnosis(diagnosis, detail, page);
-        } else if index < told {
+        } else if index < explained {
             page.gap();
             draw_diagnosis(diagnosis, Detail::Advice, page);
         } else {
@@ -108,7 +108,7 @@ fn draw_group(group: &CodeGroup, detail: Detail, told: usize, page: &mut Page) {
     }
 }
 
-/// Tells one story for all, and says where else the same happened.
+/// Draws the one story that stands for a diagnosis, and says where else the same happened.
 fn draw_diagnosis(diagnosis: &Diagnosis, detail: Detail, page: &mut Page) {
     let height = BRIEF_PARAGRAPH_HEIGHT;
     let story = diagnosis.story();
@@ -148,22 +148,23 @@ fn draw_diagnosis(diagnosis: &Diagnosis, detail: Detail, page: &mut Page) {
     draw_what_to_do(story, detail, height, page);
 }
 
-/// What followed on the story's own connection is told, and what followed an outage is counted.
+/// Draws the first few consequences of a finding on a connection. Those of an outage are only
+/// counted.
 fn draw_consequences_briefly(story: &Story, page: &mut Page) {
     let height = BRIEF_PARAGRAPH_HEIGHT;
-    let told = if story.connection.is_some() {
+    let shown = if story.connection.is_some() {
         BRIEF_CONSEQUENCES
     } else {
         0
     };
-    for consequence in story.consequences.iter().take(told) {
+    for consequence in story.consequences.iter().take(shown) {
         draw_consequence(consequence, height, page);
     }
-    let more = story.consequences.len().saturating_sub(told) as u64;
+    let more = story.consequences.len().saturating_sub(shown) as u64;
     if more == 0 {
         return;
     }
-    if told > 0 {
+    if shown > 0 {
         let text = text!("{} more, which --show findings lists", Count(more));
         page.paragraph_within(height, label("Led to"), &text);
         return;
@@ -254,7 +255,7 @@ fn draw_story(story: &Story, detail: Detail, page: &mut Page) {
     draw_what_to_do(story, detail, usize::MAX, page);
 }
 
-/// Each paragraph gets at most `height` lines.
+/// Draws the headline, the summary and the evidence. Each paragraph gets at most `height` lines.
 fn draw_what_happened(story: &Story, detail: Detail, height: usize, page: &mut Page) {
     draw_headline(story, height, page);
     page.paragraph_within(
@@ -295,7 +296,7 @@ fn draw_what_to_do(story: &Story, detail: Detail, height: usize, page: &mut Page
     }
 }
 
-/// The addresses follow on the same line if they fit there, and otherwise on the next.
+/// Draws a story's headline. Its addresses follow on the same line if they fit, or on the next.
 fn draw_headline(story: &Story, height: usize, page: &mut Page) {
     let headline = headline(story);
     let Some(connection) = &story.connection else {
@@ -304,7 +305,7 @@ fn draw_headline(story: &Story, height: usize, page: &mut Page) {
     };
     let addresses = addresses_and_library(connection);
     let width = headline.width() + SPACING.len() + addresses.width();
-    if width <= page.style.width.min(Page::MEASURE) {
+    if width <= page.style.width.min(Page::MAX_PROSE_WIDTH) {
         page.paragraph_within(height, "", &Text::join([headline, addresses], SPACING));
     } else {
         page.paragraph_within(height, "", &headline);
@@ -319,7 +320,7 @@ pub fn addresses_and_library(connection: &StoryConnection) -> Text {
         connection.broker_address
     );
     let library = connection.library.as_deref().unwrap_or_default();
-    let library = Text::build(|text| text.wire_up_to(library.as_bytes(), NAME));
+    let library = Text::from_wire_up_to(library.as_bytes(), NAME);
     Text::join([addresses, library], SPACING).in_ink(Ink::Dim)
 }
 

@@ -95,7 +95,7 @@ fn draw_some(view: &Heartbeats, page: &mut Page, rows: usize, charts: usize) {
     if has_charts {
         let legend = LEGEND
             .map(|(mark, meaning)| Text::join([glyph(mark), Text::of(Ink::Dim, meaning)], " "));
-        // It gives up some of its indent to stay on one line.
+        // The legend gives up some of its indent to stay on one line.
         let legend = Text::join(legend, "  ");
         let indent = page
             .style
@@ -170,6 +170,7 @@ pub fn timeout(timeout: Timeout) -> Text {
     }
 }
 
+/// As in "12, every 4.9–5.1 s": how many heartbeats one side sent, and how often.
 fn beats(side: &Option<SideRow>) -> Text {
     let Some(side) = side else {
         return Text::of(Ink::Dim, "not captured");

@@ -1,4 +1,4 @@
-//! Draws the views for a terminal, with a module for each. They know no protocol.
+//! Draws the views for a terminal, with a module for each. None of them names a protocol.
 //!
 //! A [`Listing`] writes as records come. A [`Panel`] is a view from [`crate::views`], which
 //! collects the records and is drawn when asked. [`Screen`] puts the chosen ones on one output.
@@ -91,7 +91,7 @@ pub fn panel(view: View, style: &Style) -> Option<Box<dyn Panel>> {
 }
 
 /// Returns a new listing for a view, or `None` if the view is not a listing. If someone
-/// `is_watching` a capture run, all listings share one page.
+/// `is_watching` a running capture, all listings share one page, so none may write in batches.
 fn listing(view: View, style: &Style, is_watching: bool) -> Option<Box<dyn Listing>> {
     let margin = commands::Margin::new(&style.clock);
     Some(match view {

@@ -11,7 +11,8 @@ use crate::views::Extent;
 /// In the report, a cell is cut after this many lines.
 const BRIEF_ROW_HEIGHT: usize = 4;
 
-/// `hidden` is the number of connections that have no row, and `view` is the view that has them all.
+/// `hidden` is the number of connections that have no row, and `view` is the view that has them
+/// all.
 pub fn draw_table<const N: usize>(
     page: &mut Page,
     view: View,

@@ -14,6 +14,7 @@ use crate::views::tally::Activity;
 
 /// A sentence names at most this many codes, or kinds of undecoded traffic.
 const MAX_NAMED: usize = 4;
+/// These two are the advice for an input without a single packet.
 const SILENT_PORT: &str = "The input holds no packets. The clients may use another port, as they do \
     for TLS, or another interface. A relay sees any client that is pointed at it: \
     --listen 5673 --upstream amqps://HOST";
@@ -72,7 +73,8 @@ pub fn draw_unjudged_after_findings(overview: &Overview, page: &mut Page) {
     }
 }
 
-/// In the report, nothing comes between the verdict and the findings that need not.
+/// Returns whether the list of what was not judged waits until after the findings. It does in a
+/// report with errors or warnings, so that those follow the verdict closely.
 fn defers_unjudged(summary: &Summary, page: &Page) -> bool {
     page.style.extent == Extent::Brief && matches!(Verdict::of(summary), Verdict::Trouble(_))
 }

@@ -38,7 +38,10 @@ fn draw_notes(topology: &Topology, page: &mut Page) {
         ));
     }
     if topology.has_nameless_route() {
-        page.note(&text!("(name not captured) can stand for several names, so its consumers may read from other publishers."));
+        page.note(&text!(
+            "(name not captured) can stand for several names, \
+             so its consumers may read from other publishers."
+        ));
     }
     if topology.is_partial() {
         page.note(&text!(
@@ -243,7 +246,7 @@ impl Cells {
     }
 
     fn name(self, name: &[u8]) -> Text {
-        Text::build(|text| text.wire_up_to(name, self.name_room))
+        Text::from_wire_up_to(name, self.name_room)
     }
 
     pub fn name_or(self, name: &[u8], if_empty: &'static str) -> Text {
@@ -294,7 +297,7 @@ pub fn route_traffic(route: &RouteRow<'_>) -> Text {
     Text::join(parts, ", ")
 }
 
-/// Returns the connection's name if that is short, or else its number.
+/// Names a publisher by its connection's name if that is short, or else by its number.
 fn publisher(client: &ChannelLabel) -> Text {
     match &client.name {
         Some(name) if name.len() <= describe::CLIENT_NAME => {

@@ -5,7 +5,7 @@ use super::rerun;
 use crate::model::Summary;
 use crate::views::summary::next_steps;
 
-/// Otherwise, each paragraph is cut after this many.
+/// Without `--full`, each paragraph is cut after this many lines.
 const PARAGRAPH_HEIGHT: usize = 4;
 
 const NOT_JUDGED: &str = "  Not judged  ";

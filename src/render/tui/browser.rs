@@ -62,7 +62,7 @@ pub struct ViewState {
     loaded: Option<RowVersion>,
 }
 
-/// A row with all that can still change of it. If this differs, the row must be loaded again.
+/// A row's id, and the parts of the row that can still change. If one does, it is loaded again.
 #[derive(Clone, Copy, PartialEq)]
 struct RowVersion {
     id: RowId,
@@ -151,7 +151,8 @@ impl Sink for Browser {
         if let Record::Summary(summary) = record {
             self.input_state = InputState::Ended;
             self.view.text.invalidate();
-            if let Some(warning) = warning(summary, &self.style.input, true) {
+            let warns_if_empty = true;
+            if let Some(warning) = warning(summary, &self.style.input, warns_if_empty) {
                 let mut notice = text!(Ink::Warning, "warning: ");
                 notice.append(&warning);
                 self.view.notice = Some(notice);

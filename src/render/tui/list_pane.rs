@@ -140,7 +140,7 @@ impl Cells {
         let row = history.row(id)?;
         let headline = history.headline(id)?;
         let mut cells = Cells::default();
-        if let Some(severity) = row.mark {
+        if let Some(severity) = row.severity {
             cells.sign = Text::of(severity.into(), describe::sign(severity));
         }
         if let Some(stamp) = row.stamp {

@@ -162,7 +162,7 @@ impl Sink for Tui {
 }
 
 impl EventLoop {
-    /// Stops adding rows after a temporary file has failed. Those that there are can be browsed.
+    /// Stops adding rows after a temporary file has failed. The earlier rows can be browsed.
     fn stop_listing(&mut self, error: &io::Error) {
         if self.is_history_full {
             return;

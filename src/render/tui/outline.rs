@@ -7,6 +7,7 @@ use crate::limits::{DETAIL_BODY, DETAIL_ITEMS, DETAIL_LINKS, DETAIL_VALUE};
 use crate::model::{Body, Field, Fields, Value, Visitor, Wire};
 use crate::render::text::kit::{Ink, Style, Text, describe, text, value};
 use crate::render::text::messages;
+use crate::views::arguments::is_empty;
 
 /// A node of the tree. Its children are the items that follow it with a greater depth.
 #[derive(Default)]
@@ -115,7 +116,7 @@ impl Builder<'_> {
     }
 
     fn add_section(&mut self, title: Text, fields: &dyn Fields) {
-        let value = if describe::is_empty(fields) {
+        let value = if is_empty(fields) {
             Text::of(Ink::Dim, "none")
         } else {
             Text::default()
@@ -165,7 +166,7 @@ impl Builder<'_> {
         let mut text = Text::default();
         match field.value {
             // Its members get items of their own.
-            Value::List(members) | Value::Map(members) if !describe::is_empty(members) => {}
+            Value::List(members) | Value::Map(members) if !is_empty(members) => {}
             Value::Text(content) if !content.is_empty() => {
                 text.wire_up_to(content, DETAIL_VALUE);
             }

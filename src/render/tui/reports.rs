@@ -1,7 +1,7 @@
 //! Keeps, within bounds, the records from which the TUI's tabs can be drawn at any moment.
 //!
-//! The views for findings, connections and heartbeats expect each connection to end once. A tab must
-//! show open connections too, so it gets a new view each time, and the kept records are replayed to it.
+//! The views for findings, connections and heartbeats expect each connection to end once. A tab
+//! must show open connections too, so each drawing replays the kept records to a new view.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -22,8 +22,8 @@ use crate::views::workload::Workloads;
 
 pub struct Reports {
     style: Style,
-    /// The open connections that have a finding or a heartbeat gap, by their numbers. The findings that
-    /// belong to no connection are under `None`.
+    /// The open connections that have a finding or a heartbeat gap, by their numbers. The findings
+    /// that belong to no connection are under `None`.
     open: BTreeMap<Option<u64>, ConnectionReport>,
     /// The first few of the other open connections, as they were at the latest update.
     open_without_report: Vec<Connection>,
@@ -34,7 +34,7 @@ pub struct Reports {
     /// How many connections there have been.
     connections: u64,
     finding_counts: BTreeMap<Severity, u64>,
-    /// Those of the open connections, and of the ended ones that are kept.
+    /// What each connection publishes and consumes, for the open ones and the ended ones kept here.
     workloads: Workloads,
     overview: Overview,
     stats: Stats,
@@ -91,7 +91,8 @@ impl Reports {
         self.finding_counts.get(&severity).copied().unwrap_or(0)
     }
 
-    /// Returns a connection's report. It may have ended, since an RPC call can outlive its connection.
+    /// Returns a connection's report. The connection may have ended, since an RPC call can outlive
+    /// it.
     fn report_of(&mut self, connection: Option<&Connection>) -> &mut ConnectionReport {
         let number = connection.map(|connection| connection.number);
         let mut ended = self.ended_well.iter_mut().chain(&mut self.ended_in_trouble);
@@ -103,7 +104,8 @@ impl Reports {
         report
     }
 
-    /// A finding replaces its own early announcement.
+    /// Keeps and counts a finding. If it was announced while ongoing, it replaces that
+    /// announcement.
     fn add_finding(&mut self, connection: Option<&Connection>, finding: &Finding) {
         let findings = &mut self.report_of(connection).findings;
         let is_announcement = |known: &&mut Finding| {
@@ -178,7 +180,8 @@ impl Reports {
         panel.draw(page);
     }
 
-    /// Messages are not replayed, so the connections get what was counted of them.
+    /// Makes an empty view. Messages are not replayed, so the connections view starts with the
+    /// counts that were taken from them.
     fn new_panel(&self, view: View) -> Option<Box<dyn Panel>> {
         if view != View::Connections {
             return panel(view, &self.style);
@@ -231,7 +234,7 @@ impl ConnectionReport {
         self.connection.as_ref().map(|connection| connection.number)
     }
 
-    /// Gives its records in the order in which the analysis does.
+    /// Passes the report's records to a view, in the order in which the analysis emits them.
     fn replay(&self, view: &mut dyn Sink) {
         let connection = self.connection.as_ref();
         if let Some(connection) = connection {

@@ -79,7 +79,7 @@ pub enum Event {
         redelivered: bool,
         /// Whether a settlement is to be expected.
         acks: Acks,
-        /// The protocol's name for consuming without acks, if it has a choice of modes.
+        /// The protocol's name for consuming without acks, or `None` if it never has acks.
         auto_ack: Option<Cow<'static, str>>,
     },
     /// The broker sent it back to its publisher.

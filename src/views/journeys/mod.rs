@@ -115,8 +115,8 @@ impl Journeys {
         !self.is_narrowed || journey.messages().any(|id| self.selected.contains(id))
     }
 
-    /// Selects a message, and also the first message of its journey. Any earlier part of the journey
-    /// that has left the window has the same first message, and so is selected too.
+    /// Selects a message, and also the first message of its journey. Any earlier part of the
+    /// journey that has left the window has the same first message, and so is selected too.
     fn select(&mut self, message: MessageId) {
         self.selected.insert(message);
         if let Some(first) = self.window.start_of(message) {

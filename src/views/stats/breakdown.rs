@@ -73,9 +73,9 @@ struct Groups {
 
 /// Whether the filter selected a record.
 #[derive(Clone, Copy)]
-enum Selection {
-    Selected,
-    Unselected,
+enum Selected {
+    Yes,
+    No,
 }
 
 impl Groups {
@@ -83,7 +83,7 @@ impl Groups {
     const OTHERS: usize = 1;
 
     /// Returns the index of the cell's group, after making one if there is room.
-    fn index_of(&mut self, cell: &Cell, selection: Selection) -> usize {
+    fn index_of(&mut self, cell: &Cell, selected: Selected) -> usize {
         if cell.content == CellContent::Absent {
             return Groups::ABSENT;
         }
@@ -91,9 +91,9 @@ impl Groups {
         if let Some(&index) = self.index_by_value.get(text) {
             return index;
         }
-        let room = match selection {
-            Selection::Selected => &mut self.room_for_selected,
-            Selection::Unselected => &mut self.room_for_unselected,
+        let room = match selected {
+            Selected::Yes => &mut self.room_for_selected,
+            Selected::No => &mut self.room_for_unselected,
         };
         if *room == 0 {
             return Groups::OTHERS;
@@ -146,9 +146,8 @@ impl Breakdown {
         self.groups.all[Groups::OTHERS].events() > 0
     }
 
-    fn group_of(&mut self, record: &Record<'_>, selection: Selection) -> usize {
-        self.groups
-            .index_of(&self.reader.read(record)[0], selection)
+    fn group_of(&mut self, record: &Record<'_>, selected: Selected) -> usize {
+        self.groups.index_of(&self.reader.read(record)[0], selected)
     }
 
     fn await_settlement(&mut self, notes: &MessageNotes<'_>, group: usize) {
@@ -175,7 +174,7 @@ impl Sink for Breakdown {
     fn record(&mut self, record: &Record<'_>) {
         match *record {
             Record::Message(origin, message, notes) => {
-                let own = self.group_of(record, Selection::Selected);
+                let own = self.group_of(record, Selected::Yes);
                 let group = &mut self.groups.all[own];
                 group.messages += 1;
                 group.counts.add(record);
@@ -189,7 +188,7 @@ impl Sink for Breakdown {
             }
             // A settlement that lacks the field counts under the value of its message.
             Record::Settlement(origin, settlement) => {
-                let own = self.group_of(record, Selection::Selected);
+                let own = self.group_of(record, Selected::Yes);
                 let of_message = self.unsettled.remove(&settlement.message);
                 let Some(index) = Some(own)
                     .filter(|&own| own != Groups::ABSENT)
@@ -213,7 +212,7 @@ impl Sink for Breakdown {
         self.is_narrowed |= matches!(record, Record::Message(..) | Record::Settlement(..));
         match *record {
             Record::Message(_, _, notes) if notes.acks != Acks::Automatic => {
-                let group = self.group_of(record, Selection::Unselected);
+                let group = self.group_of(record, Selected::No);
                 self.await_settlement(notes, group);
             }
             Record::Settlement(_, settlement) => _ = self.unsettled.remove(&settlement.message),

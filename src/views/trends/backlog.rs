@@ -89,8 +89,8 @@ struct RouteFlow {
     has_publisher: bool,
     /// A delivery on this route came from a queue whose name is known.
     leads_to_known: bool,
-    /// A delivery on this route came from a queue whose name is unknown. If both flags are set, that
-    /// may be one of the known queues, so the count of neither is right.
+    /// A delivery on this route came from a queue whose name is unknown. If both flags are set,
+    /// that may be one of the known queues, so the count of neither is right.
     leads_to_unknown: bool,
     quality: Quality,
 }
@@ -195,8 +195,8 @@ impl Backlogs {
         }
     }
 
-    /// Notes subscriptions to a source that gives every message to each of its consumers, as a topic
-    /// does. Such a source has no single backlog to chart.
+    /// Notes subscriptions to a source that gives every message to each of its consumers, as a
+    /// topic does. Such a source has no single backlog to chart.
     pub(super) fn add_command(&mut self, origin: &Origin<'_>, command: &Command<'_>) {
         for effect in command.effects {
             if let Effect::Subscribed {

@@ -25,13 +25,14 @@ const LAST_TICK: f64 = 0.96 * WIDTH;
 /// Findings that are closer than this share a mark.
 const MARK_DISTANCE: f64 = 0.07 * WIDTH;
 
-/// When a story of the page arose.
+/// The mark that shows on the axis when a finding arose.
 #[derive(Clone, Copy)]
 pub struct FindingMark {
+    /// The finding's number on the page.
     pub number: usize,
     pub code: Code,
     pub time: Time,
-    /// The first and the last packet that it cites.
+    /// The times of the first and the last packet that the finding cites.
     pub evidence: (Time, Time),
 }
 
@@ -42,17 +43,19 @@ pub struct TimeAxis {
     pub has_jumps: bool,
     /// What the labels are, as in "UTC".
     unit: String,
+    /// The x position and the label of each tick.
     ticks: Vec<(f64, String)>,
     /// Each group of findings that share a mark. The most important is first.
     marks: Vec<Vec<FindingMark>>,
 }
 
 impl TimeAxis {
-    /// Covers the capture, as far as it lies in the time range. It is `None` if that is no time.
+    /// Makes an axis for the part of the capture that lies in the time range. Returns `None` if
+    /// that part has no length.
     pub fn new(summary: &Summary, clock: &Clock, marks: &[FindingMark]) -> Option<TimeAxis> {
         let (first, last) = summary.capture.period?;
         let period = summary.range.map(|range| range.period).unwrap_or_default();
-        // The axis is in steady time, and the range in captured time.
+        // The range is in captured time, but the axis leaves out the jumps of the clock.
         let start = (period.since).map_or(first.time, |since| (since - first.skew).max(first.time));
         let end = (period.until).map_or(last.time, |until| (until - first.skew).min(last.time));
         if end <= start {
@@ -88,7 +91,7 @@ impl TimeAxis {
         self.start + self.length
     }
 
-    /// A time outside the axis is put at its nearer end.
+    /// Returns the position of a time in a plot. A time outside the axis is put at the nearer end.
     pub fn x(&self, time: Time) -> f64 {
         WIDTH * (time.since(self.start).0 as f64 / self.length.0 as f64).min(1.0)
     }
@@ -122,7 +125,8 @@ impl TimeAxis {
         }
     }
 
-    /// The findings come in the order of their importance, so each group's mark is at its worst.
+    /// Groups the marks that lie close together. They come in the order of their importance, so
+    /// each group is drawn at the time of its worst finding.
     fn add_marks(&mut self, marks: &[FindingMark]) {
         let range = self.start..=self.end();
         for &mark in marks.iter().filter(|mark| range.contains(&mark.time)) {

@@ -43,11 +43,12 @@ pub type Point = (Time, Option<f64>);
 
 #[derive(Clone, Copy)]
 pub enum Shape {
-    /// Each point is a step of this length.
+    /// Each point is a bar that covers this much time.
     Bars(Span),
     PaleBars(Span),
-    /// Each point holds until the next. The last only ends the one before it.
+    /// A filled line, on which each point holds until the next. The last point only ends the line.
     Level,
+    /// Like a level, but dashed and not filled.
     Limit,
 }
 
@@ -86,7 +87,7 @@ impl Scale {
         HEADROOM + height * (self.most - value) / (self.most - self.least)
     }
 
-    /// Returns the values that get a label. Zero gives way to one that is too close to it.
+    /// Returns the values that get a label: both ends, and zero unless it is too close to an end.
     fn labelled(self) -> Vec<f64> {
         const LABEL_HEIGHT: f64 = 12.0;
         let ends = [self.least, self.most];

@@ -13,13 +13,13 @@ use crate::render::text::kit::{Ink, Text, text};
 use crate::render::text::stats::round_span;
 use crate::views::trends::{ConsumerTrend, Coverage, Level, QueueName, QueueTrend, Trends};
 
-/// A prefetch that is more than this many times the peak gets no line, which would flatten the rest.
-const FURTHEST_LIMIT: u32 = 20;
+/// A prefetch of more than this many times the peak is not drawn, as it would flatten the chart.
+const MAX_PREFETCH_TO_PEAK: u32 = 20;
 
 /// A queue whose backlog never changed by more than this gets no chart, unless bytes are lost.
-const IN_PASSING: u64 = 1;
+const NEGLIGIBLE_CHANGE: u64 = 1;
 
-/// Draws at most `count` charts, as does [`backlogs`].
+/// Draws the unacked deliveries of at most `count` consumers.
 pub fn unacked(trends: &Trends, count: usize, axis: &TimeAxis) -> Markup {
     let consumers: Vec<_> = trends.unacked.consumers().take(count).collect();
     let charts: Vec<_> = (consumers.iter())
@@ -54,7 +54,7 @@ fn consumer_chart(trends: &Trends, consumer: &ConsumerTrend, axis: &TimeAxis) ->
             Coverage::All => level.limit,
             Coverage::Captured => final_limit,
         };
-        let is_near = |limit: &u32| limit / FURTHEST_LIMIT <= consumer.peak;
+        let is_near = |limit: &u32| limit / MAX_PREFETCH_TO_PEAK <= consumer.peak;
         limit.filter(is_near).map(f64::from)
     };
 
@@ -122,9 +122,10 @@ fn consumer_figures(consumer: &ConsumerTrend) -> Text {
     Text::join([held, prefetch], ", ")
 }
 
+/// Draws the backlogs of at most `count` queues.
 pub fn backlogs(trends: &Trends, count: usize, axis: &TimeAxis) -> Markup {
     let needs_chart =
-        |queue: &QueueTrend<'_>| queue.greatest_change() > IN_PASSING || queue.lacks_bytes;
+        |queue: &QueueTrend<'_>| queue.greatest_change() > NEGLIGIBLE_CHANGE || queue.lacks_bytes;
     let (changed, level): (Vec<_>, Vec<_>) = trends.queues().into_iter().partition(needs_chart);
     let charts: Vec<_> = (changed.iter().take(count))
         .map(|queue| queue_chart(queue, axis))
@@ -201,5 +202,5 @@ fn queue_chart(queue: &QueueTrend<'_>, axis: &TimeAxis) -> Chart {
 }
 
 fn name(name: &[u8]) -> Text {
-    Text::build(|text| text.wire_up_to(name, NAME))
+    Text::from_wire_up_to(name, NAME)
 }

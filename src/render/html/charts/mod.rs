@@ -31,7 +31,7 @@ const RATE_CHARTS: [&[Activity]; 4] = [
 ];
 /// A bar that is shorter than a second gives a rate only if some bar has this many messages.
 const BUSY_BAR: u64 = 50;
-/// A group shows this many charts before the rest is unfolded.
+/// A group shows this many charts at first. The reader can unfold the rest.
 const UNFOLDED: usize = 4;
 /// No group has more charts than this.
 const MOST_CHARTS: usize = 8;
@@ -60,6 +60,7 @@ pub fn draw(trends: &Trends, stats: &Stats, axis: &TimeAxis) -> Option<Section> 
     })
 }
 
+/// Draws charts one below the other on the time axis, with all but the first few folded away.
 fn group(charts: &[Chart], axis: &TimeAxis) -> Markup {
     let draw =
         |charts: &[Chart]| axis.around(html! { @for chart in charts { (chart.draw(axis)) } });

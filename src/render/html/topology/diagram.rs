@@ -97,17 +97,17 @@ fn lay_out(graph: &Graph<'_>) -> Vec<Frame> {
     // The queues set the heights. Every other box then goes as near to its neighbours as it can.
     stack_queues(graph, &mut frames);
     for role in [Role::Exchange, Role::Publisher] {
-        let mut wishes = Vec::new();
+        let mut wanted_heights = Vec::new();
         for (index, _) in column(graph, role) {
             let feeds = |(_, node): &(usize, &Node)| node.inputs.iter().any(|it| it.from == index);
             let targets = graph.nodes.iter().enumerate().filter(feeds);
             let middles: Vec<_> = targets.map(|(target, _)| frames[target].middle()).collect();
             let mean = middles.iter().sum::<usize>().checked_div(middles.len());
-            wishes.push((mean.is_none(), mean.unwrap_or(0), index));
+            wanted_heights.push((mean.is_none(), mean.unwrap_or(0), index));
         }
-        wishes.sort_unstable();
+        wanted_heights.sort_unstable();
         let mut top = HEADING_HEIGHT;
-        for (_, middle, index) in wishes {
+        for (_, middle, index) in wanted_heights {
             let frame = &mut frames[index];
             frame.y = top.max(middle.saturating_sub(frame.height / 2));
             top = frame.y + frame.height + GAP;

@@ -14,8 +14,9 @@ const MOST_ROOT_CELLS: usize = 6;
 
 pub fn draw(page: &mut Page, journey: &Journey) {
     // A journey always has a branch: a step, or a line on what it lacks.
+    let has_branches = true;
     let root = root_cells(journey, &page.style);
-    tree::root(page, &root, true);
+    tree::root(page, &root, has_branches);
 
     for preview in journey.message.iter().flat_map(previews) {
         let mut line = Text::from(tree::stem(false));
@@ -65,7 +66,6 @@ fn root_cells(journey: &Journey, style: &Style) -> Vec<Text> {
     let late_start = match journey.start {
         Start::PublishedBy(_) => None,
         Start::PublishNotSeen => Some("publish not seen"),
-
         Start::Continued => Some("continued"),
     };
     if let Some(why) = late_start {
@@ -123,7 +123,10 @@ fn step_rows(journey: &Journey, style: &Style) -> Vec<Vec<Text>> {
     let mut rows = Vec::new();
     for (step, offset) in journey.steps.iter().zip(&offsets) {
         let padding = offset_width - offset.width();
-        let remarks = [circumstances(&step.event, style), fate(step, journey)];
+        let remarks = [
+            circumstances(&step.event, style),
+            how_settled(step, journey),
+        ];
         rows.push(vec![
             Text::build(|text| text.spaces(padding).put("+").append(offset)),
             event(&step.event, style),
@@ -131,7 +134,7 @@ fn step_rows(journey: &Journey, style: &Style) -> Vec<Vec<Text>> {
             Text::join(remarks, ", "),
         ]);
     }
-    // Cells of up to a third of this width are aligned, which is half of the page.
+    // `align` pads cells of up to a third of the width given. Here they may take half of the page.
     tree::align(&mut rows, style.width * 3 / 2);
     rows
 }
@@ -149,7 +152,7 @@ fn event(event: &Event, style: &Style) -> Text {
         }
         Event::Return { reason } => {
             let reason = reason.as_deref().unwrap_or_default();
-            let reason = Text::build(|text| text.wire_up_to(reason, NAME));
+            let reason = Text::from_wire_up_to(reason, NAME);
             Text::join(["returned".into(), reason], ": ").in_ink(Ink::Warning)
         }
         Event::Settlement {
@@ -202,7 +205,7 @@ fn dead_lettered(dead_lettering: &DeadLettering, style: &Style) -> Text {
 }
 
 /// Says how a delivery was settled, or that it was not.
-fn fate(step: &Step, journey: &Journey) -> Text {
+fn how_settled(step: &Step, journey: &Journey) -> Text {
     if let Some(settled) = step.settled {
         return settlement(settled);
     }

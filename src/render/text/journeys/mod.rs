@@ -14,7 +14,7 @@ use crate::views::journeys::{Journeys, name_room};
 const BRIEF_JOURNEYS: usize = 10;
 const TIME_DECIMALS: usize = 3;
 /// A tenth of a millisecond, in nanoseconds.
-const TENTH: i64 = 100_000;
+const TENTH_OF_A_MILLISECOND: i64 = 100_000;
 /// Durations below ten seconds are shown in tenths of a millisecond.
 const MOST_TENTHS: i64 = 100_000;
 
@@ -57,7 +57,7 @@ impl Panel for Journeys {
 /// Formats a span to a tenth of a millisecond. It keeps to that unit for longer than a [`Span`]
 /// itself does, because a reader compares these times with each other.
 fn duration(span: Span) -> Text {
-    let tenths = span.0.saturating_add(TENTH / 2) / TENTH;
+    let tenths = span.0.saturating_add(TENTH_OF_A_MILLISECOND / 2) / TENTH_OF_A_MILLISECOND;
     if span == Span::ZERO || (1..MOST_TENTHS).contains(&tenths) {
         let tenths = tenths as u64;
         Text::build(|text| {
@@ -73,5 +73,5 @@ fn duration(span: Span) -> Text {
 
 /// Formats a message id, a queue's name or a reply address.
 fn name(name: &[u8], style: &Style) -> Text {
-    Text::build(|text| text.wire_up_to(name, name_room(style.extent)))
+    Text::from_wire_up_to(name, name_room(style.extent))
 }

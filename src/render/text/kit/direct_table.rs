@@ -64,8 +64,8 @@ impl<const COLUMNS: usize> DirectTable<COLUMNS> {
     }
 }
 
-/// Returns the lines of a table, each with a line of every column. `lines_of` is given the index of
-/// a column and a cell in it.
+/// Returns the lines of a table, each with one line of every column. `lines_of` breaks a cell into
+/// lines, and is also given the index of its column.
 fn side_by_side<'a, const COLUMNS: usize, Lines: Iterator<Item = Line<'a>>>(
     rows: &'a [[Text; COLUMNS]],
     lines_of: impl Fn(usize, &'a Text) -> Lines,

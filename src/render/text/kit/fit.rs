@@ -1,4 +1,6 @@
-//! Measures, clips and wraps text.
+//! Measures, clips and wraps a [`Text`]. Widths are in terminal columns, and sizes are in bytes.
+//!
+//! A text holds its changes of ink, or colour, as [marks](super::marks), which take no columns.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -11,6 +13,7 @@ use super::{Ink, Text};
 pub struct Line<'a> {
     /// The ink that holds at its start.
     pub ink: Ink,
+    /// Its UTF-8, including the marks.
     pub marked: &'a [u8],
     pub width: usize,
 }
@@ -22,7 +25,7 @@ impl Text {
         widths.max().unwrap_or(0)
     }
 
-    /// Returns what lies between its line breaks.
+    /// Returns its lines, each with its width.
     pub(super) fn measured_lines(&self) -> impl Iterator<Item = Line<'_>> {
         let mut rest = Some(&self.marked[..]);
         let mut ink = Ink::Plain;
@@ -48,7 +51,8 @@ impl Text {
         clipped
     }
 
-    /// Breaks it into lines of at most `width` columns, between words where that leaves no great hole.
+    /// Breaks the text into lines of at most `width` columns. It breaks between words, unless that
+    /// would leave most of a line empty.
     pub fn wrap(&self, width: usize) -> Vec<Text> {
         self.wrap_first(width, usize::MAX)
     }
@@ -187,7 +191,7 @@ fn split_line(text: &str, width: usize) -> (&str, &str) {
         .find(|&(_, character)| !is_mark(character));
     let least = first.map_or(text.len(), |(at, character)| at + character.len_utf8());
     let fits = fitting(text, width).max(least);
-    // A space in the first third would leave too great a hole, so a word is broken instead.
+    // A break in the first third would leave the line too empty, so a word is broken instead.
     if fits < text.len()
         && let Some(space) = (fits / 3 + 1..=fits).rfind(|&at| is_break(text.as_bytes(), at))
     {

@@ -5,7 +5,7 @@
 pub struct Input {
     /// Its name in the summary.
     pub name: String,
-    /// It is `None` for a pipe that is not saved.
+    /// It is `None` for a pipe that is not saved, which cannot be read again.
     pub rerun: Option<Rerun>,
     pub is_relay: bool,
 }

@@ -5,14 +5,14 @@ use std::io::{self, Read, Write};
 use super::{Grid, Ink, Style, Text};
 
 /// Output is passed on in pieces of about this size.
-const PIECE: usize = 64 * 1024;
+const WRITE_SIZE: usize = 64 * 1024;
 
 pub struct Page {
     pub style: Style,
     /// The lines that have not been passed on yet.
     text: Text,
     output: Option<Box<dyn Write>>,
-    /// The latest bytes for the output. They are kept for their memory.
+    /// The latest bytes for the output. The buffer is reused, to save allocations.
     printed: Vec<u8>,
     /// The first failure since the last [`check`](Self::check).
     error: Option<io::Error>,
@@ -22,8 +22,10 @@ pub struct Page {
 }
 
 impl Page {
-    /// Longer lines of prose are hard to read.
-    pub const MEASURE: usize = 120;
+    /// Paragraphs wrap at this width even on a wider page, because longer lines are hard to read.
+    pub const MAX_PROSE_WIDTH: usize = 120;
+    /// Paragraphs get at least this many columns, however narrow the page is.
+    const MIN_PROSE_WIDTH: usize = 10;
 
     /// Makes a page that keeps its [`lines`](Self::lines).
     pub fn buffer(style: Style) -> Page {
@@ -81,14 +83,14 @@ impl Page {
         self.count_lines(1);
     }
 
-    /// Takes `count` lines out of a text, each of which has been [ended](Text::end_line).
+    /// Moves all of `lines` to the page. It holds `count` lines, each [ended](Text::end_line).
     pub fn take_lines(&mut self, lines: &mut Text, count: usize) {
         if count == 0 {
             return;
         }
         self.start_line();
-        if lines.size() >= PIECE {
-            // Then so many lines need not be copied.
+        if lines.size() >= WRITE_SIZE {
+            // With the page's own buffer empty, the two are swapped and nothing is copied.
             self.pass_on();
         }
         if self.text.size() == 0 {
@@ -109,7 +111,7 @@ impl Page {
     /// Counts lines that have been added, and passes the text on if there is enough of it.
     fn count_lines(&mut self, count: usize) {
         self.height += count;
-        if self.text.size() >= PIECE {
+        if self.text.size() >= WRITE_SIZE {
             self.pass_on();
         }
     }
@@ -137,9 +139,9 @@ impl Page {
         let width = self
             .style
             .width
-            .min(Self::MEASURE)
+            .min(Self::MAX_PROSE_WIDTH)
             .saturating_sub(indent)
-            .max(10);
+            .max(Self::MIN_PROSE_WIDTH);
         for line in body.wrap_within(width, height) {
             self.write(|text| {
                 text.append(&lead).append(&line);
@@ -165,7 +167,7 @@ impl Page {
         }
     }
 
-    /// Says what was left out, and how to see it.
+    /// Adds a dim paragraph, such as one that says what was left out and how to see it.
     pub fn note(&mut self, note: &Text) {
         self.paragraph("", &note.in_ink(Ink::Dim));
     }
@@ -240,6 +242,7 @@ impl Page {
             .and_then(|()| self.output.as_mut().map_or(Ok(()), Write::flush))
     }
 
+    /// Writes the collected lines to the output, if the page has one.
     fn pass_on(&mut self) {
         let Some(output) = &mut self.output else {
             return;

@@ -34,7 +34,7 @@ pub(crate) use text;
 impl Text {
     /// Makes an empty text with room for a cell or a phrase.
     pub fn new() -> Text {
-        Text::with_room(USUAL_SIZE, true)
+        Text::with_capacity(USUAL_SIZE)
     }
 
     /// Makes the text of a value in one ink. The value is escaped.
@@ -44,6 +44,16 @@ impl Text {
 
     pub fn from_wire(bytes: impl AsRef<[u8]>) -> Text {
         Text::build(|text| text.wire(bytes))
+    }
+
+    /// Returns at most `limit` bytes from the wire, escaped, with an ellipsis if there are more.
+    pub fn from_wire_up_to(bytes: &[u8], limit: usize) -> Text {
+        Text::build(|text| text.wire_up_to(bytes, limit))
+    }
+
+    /// Makes an empty text with this capacity, which keeps its inks.
+    pub fn with_capacity(bytes: usize) -> Text {
+        Text::with_room(bytes, true)
     }
 
     /// Makes an empty text with this capacity, for an output with or without colour.
@@ -217,7 +227,7 @@ impl Text {
 
     pub(super) fn inked(ink: Ink, marked: &[u8]) -> Text {
         let mut text = Text {
-            marked: Vec::with_capacity(marked.len() + 8),
+            marked: Vec::with_capacity(marked.len() + 2 * Mark::SIZE),
             colourless: false,
         };
         text.ink(ink).push(marked).ink(Ink::Plain);

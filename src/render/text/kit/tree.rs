@@ -4,6 +4,8 @@ use super::{Ink, Page, Text};
 
 /// The spaces between two cells.
 const GAP: usize = 2;
+/// A cell is never wrapped to fewer columns than this.
+const MIN_WRAP_WIDTH: usize = 20;
 /// Most lines fit in this many bytes without growing.
 const USUAL_LINE_SIZE: usize = 256;
 
@@ -56,7 +58,7 @@ pub fn branch(page: &mut Page, lead: &str, cells: &[Text]) {
 fn line(page: &mut Page, lead: &str, hanging: impl Fn() -> String, cells: &[Text]) {
     let width = page.style.width;
     let start = |lead: &str| {
-        let mut line = Text::with_room(USUAL_LINE_SIZE, true);
+        let mut line = Text::with_capacity(USUAL_LINE_SIZE);
         if !lead.is_empty() {
             line.ink(Ink::Dim).push(lead.as_bytes()).ink(Ink::Plain);
         }
@@ -72,7 +74,9 @@ fn line(page: &mut Page, lead: &str, hanging: impl Fn() -> String, cells: &[Text
             used = needed;
         } else if !cell.is_blank() {
             let hanging = hanging();
-            let room = width.saturating_sub(hanging.chars().count()).max(20);
+            let room = width
+                .saturating_sub(hanging.chars().count())
+                .max(MIN_WRAP_WIDTH);
             for part in cell.wrap(room).iter().filter(|part| !part.is_blank()) {
                 if gap > 0 {
                     page.line(&std::mem::replace(&mut line, start(&hanging)));

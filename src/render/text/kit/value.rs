@@ -4,10 +4,12 @@ use super::{Clock, Ink, Text, text};
 use crate::model::{DIRECT_REPLY_TO, Field, Fields, Span, Time, Value, WireType};
 use crate::views::wire_excerpt::NAME;
 
-/// To cut a value shorter than this would save nothing worth having.
-const SHORTEST: usize = 24;
+/// A value in a table or a list gets at least this many bytes, since a shorter cut saves too
+/// little.
+const LEAST_NESTED_ROOM: usize = 24;
 
-/// Writes a value in about `room` bytes. Strings are quoted only where they would be hard to make out.
+/// Writes a value in about `room` bytes. Strings are quoted only where they would be hard to make
+/// out.
 pub fn inline(text: &mut Text, value: Value<'_>, room: usize) {
     match value {
         Value::Null => text.put("null"),
@@ -55,19 +57,19 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
         if !field.name.is_empty() {
             text.wire_up_to(field.name, room.max(NAME)).put("=");
         }
-        inline(text, field.value, (room - used).max(SHORTEST));
+        inline(text, field.value, (room - used).max(LEAST_NESTED_ROOM));
     });
     text.put(if cut { ", …" } else { "" })
 }
 
-/// Writes one line of a hex dump: the offset, up to `across` bytes, and those of them that are
-/// ASCII.
-pub fn hex_line(text: &mut Text, offset: usize, bytes: &[u8], across: usize) {
+/// Writes one line of a hex dump: the offset, the bytes, and those of them that are ASCII.
+/// A short line is padded to the width of `bytes_per_line` bytes.
+pub fn hex_line(text: &mut Text, offset: usize, bytes: &[u8], bytes_per_line: usize) {
     text.paint(Ink::Dim, format_args!("{offset:04x} "));
     for byte in bytes {
         text.show(format_args!(" {byte:02x}"));
     }
-    text.spaces(3 * (across - bytes.len()) + 2);
+    text.spaces(3 * (bytes_per_line - bytes.len()) + 2);
     for &byte in bytes {
         let is_printable = (b' '..=b'~').contains(&byte);
         text.wire([if is_printable { byte } else { b'.' }]);

@@ -14,6 +14,7 @@ use crate::render::worker::Worker;
 /// A batch is handed over when its entries take about this many bytes.
 const BATCH_BYTES: usize = 128 * 1024;
 
+/// Collects messages in batches, and adds each batch's tables to the page once they are drawn.
 pub struct BatchedMessages {
     batch: Batch,
     worker: Worker<Batch>,

@@ -148,7 +148,7 @@ fn on_several_lines(content: &Content<'_>, style: &Style) -> Text {
     };
 
     // Indentation and marks make most bodies about twice as large.
-    let mut cell = Text::with_room(2 * content.bytes.len().min(CELL_BYTES), true);
+    let mut cell = Text::with_capacity(2 * content.bytes.len().min(CELL_BYTES));
     let flow = for_each_line(content, hex_width, &mut |line| {
         let room = style.extent.room(CELL_BYTES).saturating_sub(cell.size());
         if lines_left == 0 || room == 0 {

@@ -1,4 +1,4 @@
-//! Lays out a body's content in lines: text and XML as they are, JSON indented, and anything else as hex.
+//! Lays out a body in lines: text and XML as they are, JSON indented, and anything else as hex.
 
 use std::ops::ControlFlow::{self, Continue};
 
@@ -17,7 +17,8 @@ const PIECE_BYTES: usize = limits::BODY_IN_A_CELL;
 /// Is called with each line in turn, and returns `Break` if it wants no more.
 type LineSink<'a> = &'a mut dyn FnMut(&Text) -> ControlFlow<()>;
 
-/// Returns `Break` if `emit` stopped it. `hex_width` is the number of bytes in a line of hex.
+/// Calls `emit` with each line of the content, and returns `Break` if `emit` did.
+/// `hex_width` is the number of bytes in a line of hex.
 pub fn for_each_line(
     content: &Content<'_>,
     hex_width: usize,

@@ -1,4 +1,4 @@
-//! Draws the title of a message's sheet, and the cells of its rows.
+//! Draws the title and the cells of a message's *sheet*, which is the table of its fields.
 
 use crate::model::{Field, Kind, Value, WireType};
 use crate::render::text::kit::describe;
@@ -42,7 +42,7 @@ pub fn kind(kind: Kind) -> Text {
 
 /// As in `#2 deliver  conn 2/1  pkt 59  09:30:00.120  published as #1 in pkt 21, ...`.
 pub fn title(heading: &Heading, clock: &Clock) -> Text {
-    let mut title = Text::with_room(USUAL_TITLE_SIZE, true);
+    let mut title = Text::with_capacity(USUAL_TITLE_SIZE);
     title
         .ink(Ink::Strong)
         .put("#")

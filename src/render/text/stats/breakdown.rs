@@ -14,7 +14,7 @@ use crate::views::tally::Activity;
 /// The tables list this many values, unless the extent is full.
 const VALUE_ROWS: usize = 25;
 
-/// Those that stay empty are not drawn.
+/// The columns of counts. Those that stay empty are not drawn.
 const COUNT_COLUMNS: [(Activity, Column); 9] = [
     (Activity::Published, Column::right("Published")),
     (Activity::Confirmed, Column::right("Confirmed").spare(1)),
@@ -124,7 +124,7 @@ fn waits_grid(groups: &[&Group], extent: Extent) -> Grid {
 }
 
 fn label(group: &Group, extent: Extent) -> Text {
-    let from_wire = |bytes| Text::build(|text| text.wire_up_to(bytes, extent.room(describe::NAME)));
+    let from_wire = |bytes| Text::from_wire_up_to(bytes, extent.room(describe::NAME));
     match &group.value {
         GroupValue::Text(text) if text.is_empty() => Text::of(Ink::Dim, "(empty)"),
         // The quotes tell it from the words in parentheses that stand for no value.

@@ -149,7 +149,7 @@ fn count_cell<T>(count: u64, row: &Ranked<T>) -> Text {
 
 fn name(name: Option<&[u8]>, extent: Extent) -> Text {
     let room = extent.room(describe::NAME);
-    Text::build(|text| text.wire_up_to(name.unwrap_or_default(), room))
+    Text::from_wire_up_to(name.unwrap_or_default(), room)
 }
 
 /// Draws the `grid` that holds a ranking's rows, and says which rows and columns it leaves out.

@@ -57,7 +57,7 @@ fn word(argument: &KeyArgument) -> Text {
     match argument {
         KeyArgument::Reason(explanation) => describe::explanation(explanation, REASON_ROOM),
         KeyArgument::Software(software) => describe::product(software),
-        KeyArgument::MainSubject(subject) => Text::build(|text| text.wire_up_to(subject, NAME)),
+        KeyArgument::MainSubject(subject) => Text::from_wire_up_to(subject, NAME),
         KeyArgument::Subject(subject) => name_and_value(subject, NAME),
         KeyArgument::Setting(setting) => name_and_value(setting, SETTING_ROOM),
         KeyArgument::Whole(argument) => name_and_value(argument, usize::MAX),

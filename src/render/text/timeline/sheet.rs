@@ -25,6 +25,7 @@ const BRIEF_HEIGHT: usize = 2;
 const BRIEF_REMARKS_HEIGHT: usize = 1;
 const TIME_DECIMALS: usize = 3;
 
+/// Draws the rows of a timeline one after the other, and keeps their columns aligned.
 #[derive(Default)]
 pub struct Sheet {
     /// The column in which the current channel's commands start. It is 0 before the first title.

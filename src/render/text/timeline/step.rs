@@ -138,7 +138,7 @@ fn timing_text(step: &StepRow, timing: &Timing) -> Text {
     } else {
         Ink::Plain
     };
-    let mark = if timing.is_inferred { "~" } else { "" };
+    let mark = describe::mark(timing.is_inferred);
     let waits = text!(
         ink,
         "{mark}{}",

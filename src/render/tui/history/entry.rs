@@ -11,7 +11,7 @@ use bytes::{Buf, BufMut};
 
 use crate::model::{Bodies, Body, Field, Fields, Put, Record, Value, Visitor, Wire, lossy};
 use crate::render::packed::{
-    Packed, SECTION_HEAD, put_bytes, put_field, put_section, put_span, take_bytes, take_size,
+    PackedFields, SECTION_HEAD, put_bytes, put_field, put_section, put_span, take_bytes, take_size,
     take_span,
 };
 use crate::render::text::kit::Text;
@@ -126,7 +126,7 @@ impl Entry {
 
     pub fn walk_without_body(&self, visitor: &mut dyn Visitor) {
         let sections = self.sections();
-        let fields = Packed {
+        let fields = PackedFields {
             encoded: sections.fields,
             wire: sections.wire,
         };
@@ -171,7 +171,7 @@ impl Entry {
         }
 
         // What remains is the value that the protocol itself had decoded.
-        let remaining: &dyn Fields = &Packed {
+        let remaining: &dyn Fields = &PackedFields {
             encoded: rest,
             wire,
         };

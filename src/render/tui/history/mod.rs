@@ -28,7 +28,8 @@ use crate::views::in_temporary_file;
 const MAX_COMMAND_DISTANCE: usize = 100_000;
 /// Reordering and interleaving move a row from its packet's place by far fewer rows than this.
 const MAX_ROW_DISPLACEMENT: usize = 64;
-/// The average that is kept: a message has a publish and a settlement, and may answer a call.
+/// This many links are kept for each row, on average. A message is linked to its publish and its
+/// settlement, and may also answer a call.
 const LINKS_PER_ROW: usize = 3;
 
 /// Rows are numbered from 0. A row keeps its number when older rows are forgotten.

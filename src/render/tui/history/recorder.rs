@@ -1,4 +1,5 @@
-//! Turns records into rows, and what the analysis says of them into links.
+//! Turns records into the rows of the TUI's list, and links those that belong together, such as a
+//! request and its reply.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
@@ -38,7 +39,8 @@ struct RequestKey {
     packet: u64,
     connection: u64,
     from: Side,
-    /// The key of the command's [`Turn`].
+    /// The number by which the protocol pairs a request with its reply, from the command's
+    /// [`Turn`].
     turn: u64,
 }
 
@@ -64,7 +66,8 @@ impl Recorder {
         }
     }
 
-    /// Returns what is remembered of a connection. When it gets its name, its earlier rows get it too.
+    /// Returns what is remembered of a connection. If its name has just become known, this updates
+    /// the identity that all its rows share.
     fn open(&mut self, connection: &Connection) -> &mut OpenConnection {
         let has_name = connection.name().is_some();
         let packed_identity = || {
@@ -100,7 +103,7 @@ impl Recorder {
             .append(|out| entry::write(out, record, &self.headline, self.bodies))
     }
 
-    fn add_row(&mut self, record: &Record<'_>, mark: Option<Severity>) -> RowId {
+    fn add_row(&mut self, record: &Record<'_>, severity: Option<Severity>) -> RowId {
         let stamp = schema::stamp_of(record);
         let before = self.history.rows.back().map_or(0, |row| row.highest_packet);
         let row = Row {
@@ -120,7 +123,7 @@ impl Recorder {
                 Record::Message(_, message, _) => message.channel.map(|_| message.scope),
                 _ => None,
             },
-            mark,
+            severity,
             record: self.store(record),
             message: None,
             highest_packet: before.max(stamp.map_or(0, |stamp| stamp.packet)),
@@ -188,7 +191,8 @@ impl Recorder {
         }
     }
 
-    /// Returns the row of the command that carried it, or else a row of its own.
+    /// Stores a message in the row of the command that carried it, or else in a row of its own.
+    /// Returns that row.
     fn place_message(&mut self, record: &Record<'_>) -> RowId {
         let carrier = record.origin().and_then(|origin| {
             let row = self
@@ -205,7 +209,7 @@ impl Recorder {
             row.message = message;
         }
         if id < self.unseen {
-            self.history.amended.extend([id]);
+            self.history.amended.push(id);
         }
         id
     }
@@ -224,10 +228,10 @@ impl Recorder {
         }
     }
 
-    /// Marks the rows in a finding's evidence, and links them to its `own` row. The `n` key stops at the
-    /// row at which the finding first held, or else at its own.
+    /// Marks the rows in a finding's evidence, and links them to `own`, the finding's own row.
+    /// Also picks the row to which the `n` key jumps: the one at which the finding arose, or `own`.
     fn link_finding(&mut self, own: RowId, connection: Option<&Connection>, finding: &Finding) {
-        let mut stop = own;
+        let mut jump_target = own;
         let severity = Some(finding.code.severity());
         let packets: BTreeSet<_> = finding
             .evidence
@@ -240,8 +244,9 @@ impl Recorder {
                     && connection
                         .is_none_or(|connection| row.connection() == Some(connection.number))
             });
-            // A packet can hold many commands. One with an alarm, or on the channel, is the one meant.
-            let closeness = |row: &Row| (row.channel == finding.channel, row.mark.is_some());
+            // A packet can hold many commands. Those on the finding's channel are preferred, and
+            // then those that are marked already.
+            let closeness = |row: &Row| (row.channel == finding.channel, row.severity.is_some());
             let rows: Vec<_> = concerned.map(|(id, row)| (closeness(row), id)).collect();
             let closest = rows.iter().map(|&(closeness, _)| closeness).max();
             for (_, id) in rows
@@ -250,15 +255,15 @@ impl Recorder {
                 .filter(|&(closeness, _)| Some(closeness) == closest)
             {
                 if let Some(row) = self.history.row_mut(id) {
-                    row.mark = row.mark.max(severity);
+                    row.severity = row.severity.max(severity);
                 }
                 self.history.link(id, own, Relation::Finding);
                 if finding.stamp.is_some_and(|held| packet <= held.packet) {
-                    stop = id;
+                    jump_target = id;
                 }
             }
         }
-        self.history.findings.insert(stop);
+        self.history.findings.insert(jump_target);
     }
 }
 

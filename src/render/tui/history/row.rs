@@ -7,7 +7,7 @@ use super::entry::Entry;
 use super::links::LinkId;
 use super::spool::Place;
 use crate::model::{Fields, Put, Scope, Severity, Side, Stamp, Visitor};
-use crate::render::packed::Packed;
+use crate::render::packed::PackedFields;
 use crate::schema;
 
 /// A command with the message that it carries, or any other single record.
@@ -21,7 +21,7 @@ pub struct Row {
     /// The timeline that the row is part of, unless that is the connection's own.
     pub scope: Option<Scope>,
     /// The severity of the gravest finding that points at the row.
-    pub mark: Option<Severity>,
+    pub severity: Option<Severity>,
     /// Where the record lies in the spool.
     pub(super) record: Place,
     /// Where the command's message lies in the spool, and the packet that completed the message.
@@ -55,14 +55,15 @@ impl Row {
 /// The fields that say which connection a row belongs to. All rows of a connection share them.
 pub struct Identity {
     pub number: u64,
-    /// The fields in the encoding of [`Packed`]. They are replaced when the client gives its name.
+    /// The fields in the encoding of [`PackedFields`]. They are replaced when the client gives its
+    /// name.
     pub(super) encoded: RefCell<Vec<u8>>,
 }
 
 impl Fields for Identity {
     fn walk(&self, visitor: &mut dyn Visitor) {
         let encoded = self.encoded.borrow();
-        let fields = Packed {
+        let fields = PackedFields {
             encoded: &encoded,
             wire: &[],
         };

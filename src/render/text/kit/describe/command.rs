@@ -28,7 +28,7 @@ fn reason(reason: &Reason<'_>, room: usize) -> Text {
 
 /// As in `404 NOT_FOUND - no queue 'jobs'`. Each string gets `room` bytes.
 pub fn explanation(explanation: &Explanation<'_>, room: usize) -> Text {
-    let cut = |string: &[u8]| Text::build(|text| text.wire_up_to(string, room));
+    let cut = |string: &[u8]| Text::from_wire_up_to(string, room);
     let parts = [
         explanation.code.map(|code| text!("{code}")),
         explanation.condition.as_deref().map(cut),
@@ -44,7 +44,7 @@ pub fn explanation(explanation: &Explanation<'_>, room: usize) -> Text {
 
 /// As in `RabbitMQ 4.2.5`.
 pub fn product(software: &Software<'_>) -> Text {
-    let cut = |string: &[u8]| Text::build(|text| text.wire_up_to(string, NAME));
+    let cut = |string: &[u8]| Text::from_wire_up_to(string, NAME);
     Text::join([cut(&software.product), cut(&software.version)], " ")
 }
 

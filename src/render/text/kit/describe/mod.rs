@@ -5,12 +5,10 @@ mod command;
 pub use self::command::{Wait, arguments, explanation, method, name_and_equals, notes, product};
 use super::{Text, text, value};
 use crate::model::{Code, Route, Severity, Side};
-pub use crate::views::arguments::is_empty;
-
 use crate::views::ChannelLabel;
 pub use crate::views::wire_excerpt::NAME;
 
-/// A client's name that is longer than this is most often generated, and its rest says nothing.
+/// A client's name of more bytes than this is usually generated, so only its start is shown.
 pub const CLIENT_NAME: usize = 28;
 /// How many bytes are shown of such a name.
 const GENERATED_NAME_START: usize = 16;
@@ -40,7 +38,7 @@ pub fn place(text: &mut Text, connection: u64, channel: Option<u16>) -> &mut Tex
     }
 }
 
-/// Returns what goes before a value, to tell an inferred one from a fact.
+/// Returns the `~` that goes before an inferred value, or nothing for a value that is certain.
 pub const fn mark(is_inferred: bool) -> &'static str {
     if is_inferred { "~" } else { "" }
 }
@@ -74,7 +72,7 @@ pub fn channel_as_client(label: &ChannelLabel) -> Text {
         };
         value::quoted(text.put(mark(label.is_name_inferred)), name, room).put(" ");
     }
-    // Only after a name, and with a channel, is it plain what the numbers mean.
+    // The numbers are clear without the word only if they follow a name and include a channel.
     if label.name.is_none() || label.channel.is_none() {
         text.put("conn ");
     }
