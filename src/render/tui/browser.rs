@@ -10,8 +10,10 @@ use ratatui::layout::Rect;
 use super::bytes_pane::BytesPane;
 use super::detail_pane::DetailPane;
 use super::history::{History, Recorder, RowId};
+use super::input_state::InputState;
 use super::list_pane::ListPane;
 use super::outline::outline;
+use super::pane::Pane;
 use super::prompt::Prompt;
 use super::reports::Reports;
 use super::tabs::Tab;
@@ -20,43 +22,6 @@ use crate::limits::HistoryLimit;
 use crate::model::{Record, Sink, Urgency};
 use crate::render::text::kit::{Ink, Style, Text, text};
 use crate::render::text::warning;
-
-/// One of the three panes of the Commands tab.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Pane {
-    #[default]
-    List,
-    Detail,
-    Bytes,
-}
-
-impl Pane {
-    pub fn next(self) -> Pane {
-        match self {
-            Pane::List => Pane::Detail,
-            Pane::Detail => Pane::Bytes,
-            Pane::Bytes => Pane::List,
-        }
-    }
-
-    pub fn previous(self) -> Pane {
-        match self {
-            Pane::List => Pane::Bytes,
-            Pane::Detail => Pane::List,
-            Pane::Bytes => Pane::Detail,
-        }
-    }
-}
-
-/// How far the input has come.
-#[derive(Clone, Copy, PartialEq)]
-pub enum InputState {
-    /// Files are being read, and this fraction of them is done.
-    Loading(f64),
-    /// A pipe or a live capture is being read.
-    Streaming,
-    Ended,
-}
 
 pub struct Browser {
     pub style: Style,
@@ -97,7 +62,7 @@ pub struct ViewState {
     loaded: Option<RowVersion>,
 }
 
-/// A row with all that can still change of it. If this differs, the row must be loaded again.
+/// A row's id, and the parts of the row that can still change. If one does, it is loaded again.
 #[derive(Clone, Copy, PartialEq)]
 struct RowVersion {
     id: RowId,
@@ -186,7 +151,8 @@ impl Sink for Browser {
         if let Record::Summary(summary) = record {
             self.input_state = InputState::Ended;
             self.view.text.invalidate();
-            if let Some(warning) = warning(summary, &self.style.input, true) {
+            let warns_if_empty = true;
+            if let Some(warning) = warning(summary, &self.style.input, warns_if_empty) {
                 let mut notice = text!(Ink::Warning, "warning: ");
                 notice.append(&warning);
                 self.view.notice = Some(notice);

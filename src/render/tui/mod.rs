@@ -13,9 +13,11 @@ mod events;
 mod headline;
 mod help;
 mod history;
+mod input_state;
 mod keys;
 mod list_pane;
 mod outline;
+mod pane;
 mod prompt;
 mod reports;
 mod rows;
@@ -36,7 +38,8 @@ use std::time::{Duration, Instant};
 
 pub use terminal::{NoTerminal, check_terminal};
 
-use self::browser::{Browser, InputState};
+use self::browser::Browser;
+use self::input_state::InputState;
 use self::terminal::Terminal;
 use crate::capture::{Feed, Pace, Progress, Stop};
 use crate::console;
@@ -159,7 +162,7 @@ impl Sink for Tui {
 }
 
 impl EventLoop {
-    /// Stops adding rows after a temporary file has failed. Those that there are can be browsed.
+    /// Stops adding rows after a temporary file has failed. The earlier rows can be browsed.
     fn stop_listing(&mut self, error: &io::Error) {
         if self.is_history_full {
             return;
