@@ -35,19 +35,19 @@ pub struct Assembly {
     /// The scan is created with the first transfer, and only if some output needs masks.
     pub scan: Option<PayloadScan>,
     /// This counts the assembly against the limit on channels, until it is dropped.
-    _allowance: Share,
+    _share: Share,
 }
 
 impl Assembly {
     pub fn new(out: &Emitter<'_>) -> Result<Self, &'static Limit> {
-        let mut allowance = out.context.channels.share();
-        allowance.grow(1)?;
+        let mut share = out.context.channels.share();
+        share.grow(1)?;
         Ok(Assembly {
             info: None,
             payload: out.context.bytes.buffer(),
             extent: PayloadExtent::default(),
             scan: None,
-            _allowance: allowance,
+            _share: share,
         })
     }
 
@@ -123,7 +123,7 @@ impl Assemblies {
             if let Some(info) = assembly.info
                 && let Some(session) = sessions.find(out.from, key.channel)
                 && let Some(link) = session.links.find(out.from, key.handle)
-                && !link.is_for_the_broker()
+                && !link.is_control_link()
             {
                 let delivery = Delivery {
                     info,

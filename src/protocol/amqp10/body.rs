@@ -50,8 +50,8 @@ pub fn unread_bytes(delivery: &Delivery<'_>, sections: &Sections<'_>, secrets: S
         secrets,
         ..Disclosure::default()
     });
-    // Bytes that are no message at all are in the sender's own format, and can be shown. Bytes
-    // with a map section among them may hold any header, so what is unreadable stays masked.
+    // Bytes that are not an AMQP message are in the sender's own format, and can be shown. But if a
+    // map section is among them, they may hold any header, so the unreadable parts stay masked.
     if !sections.unread.windows(3).any(starts_map_section) {
         masks.retain(|mask| mask.kind == Sensitive::Credential);
     }

@@ -41,6 +41,7 @@ impl Checker {
         Ok(value)
     }
 
+    /// Checks a list, a map or an array, and everything nested in it.
     fn check_compound(&mut self, compound: Constructor<'_>, mut data: Cursor<'_>) -> Read<()> {
         let start = data;
         let depth = data.deeper(compound.depth)?;

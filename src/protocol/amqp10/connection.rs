@@ -217,6 +217,7 @@ impl Connection {
     }
 }
 
+/// Emits a performative that belongs to no session.
 fn emit(
     performative: &Performative<'_>,
     turn: Turn,
@@ -227,7 +228,7 @@ fn emit(
     performative.emit(command.with_turn(turn).with_effects(effects), out);
 }
 
-/// The effect of a `sasl-outcome` with this code.
+/// Returns the effect of a `sasl-outcome` with this code.
 fn login_outcome(code: u32) -> Effect<'static> {
     let (text, trouble) = match code {
         0 => return Effect::LoginAccepted,

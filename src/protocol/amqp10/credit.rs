@@ -2,14 +2,17 @@
 
 use super::serial::serial_difference;
 
-/// What the capture lacks can only make the count of deliveries too low, and so the credit too
-/// high. A link is therefore never out of credit for deliveries that it has not made.
+/// The credit of one link.
+///
+/// A gap in the capture can only make the count of deliveries too low, and so the credit too high.
+/// It therefore never makes a link seem to be out of credit.
 #[derive(Default)]
 pub struct Credit {
     /// The least that the sender's `delivery-count` can be.
     delivery_count: Option<u32>,
     /// Whether the sender is in the middle of a delivery, which the receiver may already count.
     is_delivering: bool,
+    /// How many more deliveries the sender may make, if that is known.
     left: Option<u32>,
 }
 

@@ -1,6 +1,6 @@
 //! A delivery, and a transfer that carries all or part of one.
-//!
-//! `transfer` interprets the transfers, and `message` emits a finished delivery.
+//! The module `transfer` interprets the transfers, and the module `message` emits a finished
+//! delivery.
 
 use super::address::Broker;
 use super::composites::CompositeId;

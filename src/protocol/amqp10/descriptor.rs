@@ -2,13 +2,14 @@
 
 use super::composites::CompositeId;
 use super::frame::FrameKind;
+use super::structure::STRUCTURE;
 use super::{Amqp10, management, message, probe, sections};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FrameType, GoodbyeRule, HeartbeatRule, Named,
-    Protocol, Routing, Side, Tags, Terms,
+    Protocol, Routing, Tags, Terms,
 };
 use crate::protocol::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
 };
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -58,48 +59,6 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     structure: STRUCTURE,
     vocabulary,
     store: None,
-};
-
-pub const STRUCTURE: Structure = Structure {
-    properties: &[
-        "durable",
-        "priority",
-        "ttl",
-        "first_acquirer",
-        "delivery_count",
-        "user_id",
-        "to",
-        "reply_to",
-        "content_type",
-        "content_encoding",
-        "absolute_expiry_time",
-        "creation_time",
-        "group_sequence",
-    ],
-    message_arguments: &[
-        "handle",
-        "delivery_id",
-        "delivery_tag",
-        "message_format",
-        "settled",
-        "more",
-        "rcv_settle_mode",
-        "state",
-        "resume",
-        "aborted",
-        "batchable",
-    ],
-    quotes_data: |method, name| {
-        matches!(
-            (method, name),
-            ("attach", b"filter") | (_, b"message_annotations")
-        )
-    },
-    // A broker can echo a consumer's rejection, and a router passes it on to the publisher.
-    error_texts: |method, from| match (method, from) {
-        ("disposition", _) | (_, Side::Client) => &["description", "info"],
-        _ => &[],
-    },
 };
 
 /// Says what the field of this name is for, which decides how the views show it.

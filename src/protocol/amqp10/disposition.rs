@@ -36,8 +36,8 @@ pub fn interpret(
         return;
     };
 
-    // A delivery that was never sent here is among lost frames, or is one of another session, to
-    // which the other side's channel really belongs.
+    // We have not seen this delivery on this session. Either it was among the lost frames, or it is
+    // on another session, and we have paired the two sides' channels wrongly.
     if coverage.losses[!receiver] > 0 && session.delivery_ids[!receiver].is_ahead(first) {
         out.unread();
     }
@@ -48,8 +48,9 @@ pub fn interpret(
         None
     };
     let Some(mut settle) = outcome else {
-        // Only the receiver's outcome counts. Any other disposition can merely conclude the
-        // deliveries, although a sender may reject the outcome that the receiver proposed.
+        // Only an outcome from the receiver settles deliveries. Any other disposition merely ends
+        // the exchange about them, although a sender may reject the outcome that the receiver
+        // proposed.
         let is_rejected = state.composite_id() == Some(CompositeId::Rejected);
         let concluded = Effect::Concluded {
             tags,
@@ -81,7 +82,7 @@ pub fn interpret(
     }
 }
 
-/// What a receiver's delivery state does to these deliveries. Returns `None` if the state is no
+/// What a receiver's delivery state does to these deliveries. Returns `None` if the state is not an
 /// outcome. The client settles deliveries, and the broker confirms publishes.
 fn settlement(
     tags: RangeInclusive<u64>,

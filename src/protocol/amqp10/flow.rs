@@ -30,7 +30,8 @@ pub fn interpret(
         && let Some((link, left_before)) = session.links.of_flow(from, handle, grant, coverage)
     {
         if from == link.sender {
-            // Credit that a sender drains away for lack of messages leaves nobody waiting.
+            // A sender that has no messages answers a drain by raising its count, which uses up the
+            // credit. Nobody is waiting for that credit, so the flow has no effect.
             if let Some(count) = flow.delivery_count.uint() {
                 link.credit.set_delivery_count(count);
             }

@@ -66,7 +66,8 @@ pub struct FrameHead {
 }
 
 impl FrameHead {
-    /// The error says either that more bytes are needed, or that no frame starts here.
+    /// Reads the head that `bytes` start with. The error says either that more bytes are needed, or
+    /// that no frame starts here.
     pub fn read(bytes: &[u8]) -> Result<FrameHead, Step> {
         let too_short = |_| Step::AtLeast(HEAD_SIZE);
         let mut head = Cursor::new(bytes);

@@ -5,18 +5,16 @@ use super::composites::{CompositeId, fields};
 use super::coverage::Coverage;
 use super::credit::{Credit, Grant};
 use super::management_node;
+use super::source::{sharing_of, start_of};
 use super::types::RawValue;
 use crate::limits::Limit;
 use crate::model::{Acks, Effect, Fault, Hold, Prefetch, PublisherSearch, Sharing, Side};
 use crate::protocol::Emitter;
-use crate::protocol::stream_offset::start_effect;
 use crate::util::budget::Buffer;
 
 /// The `snd-settle-mode` of a sender that settles every message itself.
 const SETTLE_MODE_SETTLED: u32 = 1;
-/// The key of the filter that says where a reader of a RabbitMQ stream starts.
-const OFFSET_FILTER: &str = "rabbitmq:stream-offset-spec";
-
+/// One link, from its first attach or transfer until both sides have detached it.
 pub struct Link {
     /// The side that sends the messages.
     pub sender: Side,
@@ -25,11 +23,12 @@ pub struct Link {
     /// The sender's handle, once the sender has used it.
     pub sender_handle: u32,
     /// What a consumer is called if its link's name is unknown.
-    stand_in_name: Box<[u8]>,
+    fallback_name: Box<[u8]>,
     /// The address of the broker's end: the target of a publisher, or the source of a consumer.
     address: Option<Buffer>,
     /// Whether the broker's end is a transaction coordinator.
     pub is_coordinator: bool,
+    /// Whether the source shares its messages among its consumers, or gives each of them all.
     pub sharing: Sharing,
     /// Whether the broker's attach left out its own end. A detach then follows to say why.
     pub is_refused: bool,
@@ -39,10 +38,11 @@ pub struct Link {
     pub is_detached: bool,
     /// Whether the link has been reported as a publisher that has no credit.
     is_held: bool,
+    /// Decides which of the link's messages are searched for the name of their publisher.
     pub publisher_search: PublisherSearch,
     /// A copy of the connection's coverage from when the link was first seen.
     pub coverage_at_start: Coverage,
-    /// The sender's count of losses at the latest moment that was known to lie between deliveries.
+    /// How many losses the sender had when the link was last known to be between deliveries.
     losses_at_boundary: Option<u64>,
     /// How many deliveries have been seen on it. The number wraps.
     pub deliveries: u32,
@@ -57,7 +57,7 @@ impl Link {
             sender,
             name: None,
             sender_handle: 0,
-            stand_in_name: Box::default(),
+            fallback_name: Box::default(),
             address: None,
             is_coordinator: false,
             sharing: Sharing::Queue,
@@ -78,7 +78,7 @@ impl Link {
     pub fn nameless(sender: Side, handle: u32, coverage: Coverage) -> Self {
         Link {
             sender_handle: handle,
-            stand_in_name: format!("handle {handle}").into_bytes().into(),
+            fallback_name: format!("handle {handle}").into_bytes().into(),
             ..Link::new(sender, coverage)
         }
     }
@@ -101,7 +101,7 @@ impl Link {
 
     /// The tag of the consumer that receives on this link.
     pub fn consumer(&self) -> &[u8] {
-        self.name().unwrap_or(&self.stand_in_name)
+        self.name().unwrap_or(&self.fallback_name)
     }
 
     pub fn address(&self) -> Option<&[u8]> {
@@ -118,12 +118,15 @@ impl Link {
 
     /// Returns whether the link carries requests to the broker itself or their answers, instead of
     /// an application's messages.
-    pub fn is_for_the_broker(&self) -> bool {
-        self.is_coordinator || self.address().is_some_and(management_node::is_node)
+    pub fn is_control_link(&self) -> bool {
+        self.is_coordinator
+            || self
+                .address()
+                .is_some_and(management_node::is_management_node)
     }
 
     /// The queue that the link reads from, given its parsed address. Returns `None` for a topic or
-    /// a browser, because the queue that holds their copies has a name of the broker's.
+    /// a browser, because the broker makes up the name of the queue that holds their copies.
     pub fn queue<'a>(&self, source: Option<&'a Address<'_>>) -> Option<&'a [u8]> {
         if self.sharing == Sharing::Copies {
             return None;
@@ -169,11 +172,11 @@ impl Link {
             }
         } else if out.from == Side::Server {
             // A publisher starts with no credit.
-            let nothing = Grant {
+            let no_credit = Grant {
                 delivery_count: None,
                 link_credit: 0,
             };
-            self.grant(nothing, coverage);
+            self.grant(no_credit, coverage);
         }
     }
 
@@ -220,10 +223,11 @@ impl Link {
             && self.credit.left() == Some(0)
             && coverage.is_whole_since(&self.coverage_at_grant, Side::Server)
             && !self.is_detached
-            && !self.is_for_the_broker();
+            && !self.is_control_link();
         std::mem::replace(&mut self.is_held, is_held) != is_held
     }
 
+    /// The effect that says whether the client's publishing on this link is held up or free.
     pub fn hold_effect(&self) -> Effect<'_> {
         let hold = Hold::Link {
             handle: self.sender_handle,
@@ -248,53 +252,6 @@ impl Link {
         self.deliveries = self.deliveries.wrapping_add(1);
         self.credit.end_delivery();
     }
-}
-
-/// How a source hands its messages to its consumers.
-fn sharing_of(source: fields::Source<'_>) -> Sharing {
-    if source.filter.elements().any(is_offset_filter) {
-        return Sharing::Stream;
-    }
-    if source.distribution_mode.bytes() == Some(b"copy") || is_topic(&source) {
-        Sharing::Copies
-    } else {
-        Sharing::Queue
-    }
-}
-
-/// Returns the effect that says where a consumer of this source starts, if the source shows that.
-fn start_of<'a>(consumer: &'a [u8], source: fields::Source<'_>) -> Option<Effect<'a>> {
-    let [offset] = source.filter.lookup([OFFSET_FILTER]);
-    if let Some(offset) = offset.strip_descriptor().bytes() {
-        return start_effect(consumer, offset);
-    }
-    let may_have_existed = source.durable.uint().is_some_and(|durable| durable > 0)
-        || has_capability(&source, b"shared");
-    (is_topic(&source) && !may_have_existed).then_some(Effect::StartsEmpty { consumer })
-}
-
-/// JMS clients mark a topic with a capability. For other clients, ActiveMQ has a prefix.
-fn is_topic(source: &fields::Source<'_>) -> bool {
-    let address = source.address.bytes().unwrap_or_default();
-    has_capability(source, b"topic")
-        || has_capability(source, b"temporary-topic")
-        || address.starts_with(b"topic://")
-}
-
-/// The capabilities are either one symbol or an array of them.
-fn has_capability(source: &fields::Source<'_>, name: &[u8]) -> bool {
-    let is_named = |capability: RawValue<'_>| capability.bytes() == Some(name);
-    is_named(source.capabilities) || source.capabilities.elements().any(is_named)
-}
-
-/// Returns whether a key or a value among a source's filters names an offset to read from.
-/// RabbitMQ's streams have a key for that, and Azure's Event Hubs use a selector.
-fn is_offset_filter(key_or_value: RawValue<'_>) -> bool {
-    let selector = key_or_value
-        .split_descriptor()
-        .and_then(|(_, selector)| selector.bytes());
-    key_or_value.bytes() == Some(OFFSET_FILTER.as_bytes())
-        || selector.is_some_and(|selector| selector.starts_with(b"amqp.annotation.x-opt-"))
 }
 
 /// Copies text from a frame into memory that is charged to the shared budget.

@@ -13,19 +13,21 @@ use super::limits::LINKS_COMPARED;
 use super::link::Link;
 use super::paired::{Key, Pair, PairedTable};
 use super::performative::{CommandInfo, Performative, subject_in_session, turn_key};
-use super::strays::{Candidate, StrayFlow, StrayFlows};
+use super::stray_flows::{Candidate, StrayFlow, StrayFlows};
 use crate::limits::Limit;
 use crate::model::{Effect, Fault, Outstanding, Purpose, Scope, Side, Turn};
 use crate::protocol::Emitter;
 use crate::util::budget::Budget;
 
+/// The links of one session.
 pub struct Links {
-    /// The scope of the session.
+    /// The number by which the analysis knows the session.
     scope: Scope,
     /// Each side has a handle of its own for each link.
     table: PairedTable<Link>,
     /// The links that only one side has attached, by a hash of their name and their sender.
     half_attached: HashMap<u64, Key>,
+    /// The flows whose handles stand for no known link.
     stray_flows: StrayFlows,
 }
 
@@ -80,6 +82,7 @@ impl Links {
         Ok(&mut self.table.join(from, handle, None, create)?.state)
     }
 
+    /// Applies an `attach`, and emits it with its effects.
     pub fn attach(
         &mut self,
         performative: &Performative<'_>,
@@ -124,7 +127,7 @@ impl Links {
         // A consumer starts when the broker attaches a source, unless the client has given up.
         let starts_consumer = from == Side::Server
             && link.sender == Side::Server
-            && !link.is_for_the_broker()
+            && !link.is_control_link()
             && !attach.source.is_null()
             && !pair.left[Side::Client];
         if starts_consumer {
@@ -173,8 +176,10 @@ impl Links {
         Ok(pair)
     }
 
-    /// The link that a flow's handle stands for. If its attach was missed, this flow may be the one
-    /// that shows which link that is. The credit that was left before it is then returned too.
+    /// Returns the link that a flow's handle stands for.
+    ///
+    /// If the attach was missed, this flow may be the one that reveals the link. In that case, the
+    /// credit that the link had left before this flow is returned too.
     pub fn of_flow(
         &mut self,
         from: Side,
@@ -192,7 +197,7 @@ impl Links {
         };
         let found = self.stray_flows.identify(from, handle, flow)?;
         let link = &mut self.table.join_existing(from, handle, found.key).state;
-        link.is_subscribed = link.sender == Side::Server && !link.is_for_the_broker();
+        link.is_subscribed = link.sender == Side::Server && !link.is_control_link();
         Some((link, Some(found.credit_left)))
     }
 
@@ -210,6 +215,7 @@ impl Links {
         Some(candidates.collect())
     }
 
+    /// Applies a `detach`, and emits it with its effects.
     pub fn detach(
         &mut self,
         performative: &Performative<'_>,
@@ -231,7 +237,7 @@ impl Links {
             // The attach was missed, so the peer's detach cannot be matched with this one.
             performative.emit(command.with_effects(&effects), out);
             self.table.remove(from, handle);
-            // Nor is it known which unsettled deliveries go back with the link.
+            // We also cannot tell which unsettled deliveries this detach requeues.
             if from == Side::Client {
                 out.unread();
             }
@@ -264,7 +270,8 @@ impl Links {
             Turn::OneWay
         };
         performative.emit(command.with_turn(turn).with_effects(&effects), out);
-        // It may be a consumer whose attach was lost, and whose unsettled deliveries now go back.
+        // The link may be a consumer whose attach was lost. Its unsettled deliveries are then
+        // requeued without our noticing.
         if from == Side::Client && !ends_consumer && coverage.losses[from] > 0 {
             out.unread();
         }

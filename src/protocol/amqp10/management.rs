@@ -13,7 +13,7 @@ use super::id_text::IdText;
 use super::limits::MANAGEMENT_REQUESTS;
 use super::link::Link;
 use super::management_node::{
-    RABBITMQ_NODE, announces_token, is_azure_operation, is_node, looks_like_management,
+    RABBITMQ_NODE, announces_token, is_azure_operation, is_management_node, looks_like_management,
 };
 use super::performative::{CommandInfo, Performative, turn_key};
 use super::resource;
@@ -56,7 +56,7 @@ impl ManagementRequests {
     /// that. If the attach was missed, the message itself has to show it.
     pub fn is_request_or_response(&self, link: &Link, sections: &Sections<'_>, from: Side) -> bool {
         match (link.address(), from) {
-            (Some(address), _) => is_node(address),
+            (Some(address), _) => is_management_node(address),
             (None, Side::Client) => {
                 looks_like_management(CompositeId::Properties, sections.properties)
                     || operation(sections).is_some_and(is_azure_operation)
@@ -92,8 +92,8 @@ impl ManagementRequests {
                 out.fault(Fault::Limit(limit));
             }
             if operation(sections) == Some(b"com.microsoft:update-disposition") {
-                // This settles deliveries by their lock tokens, which we do not follow. Calling it
-                // unread keeps a finding from arguing that those deliveries got no ack.
+                // This settles deliveries by their lock tokens, which we do not follow. Reporting
+                // it as unread stops any finding from claiming that those deliveries got no ack.
                 out.unread();
             }
             transfer.emit_with(&args, command.with_turn(Turn::Asks(key)), out);

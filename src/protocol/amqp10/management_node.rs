@@ -15,7 +15,7 @@ const TOKEN_RESOURCE: &[u8] = b"/auth/tokens";
 
 /// Returns whether an address is that of a management node. RabbitMQ has one such address. Azure
 /// has one for tokens, and one under each queue.
-pub fn is_node(address: &[u8]) -> bool {
+pub fn is_management_node(address: &[u8]) -> bool {
     matches!(address, RABBITMQ_NODE | SECURITY_NODE) || address.ends_with(b"$management")
 }
 

@@ -23,22 +23,23 @@ use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 /// Follows one message's sections through its transfers, to mask them. All of its positions count
 /// from the start of the payload.
 pub struct PayloadScan {
-    /// How much of the payload has gone by, whether or not it was captured.
-    passed: usize,
+    /// How many bytes of the payload have been sent so far, whether or not they were captured.
+    length_so_far: usize,
     /// The start of the first section whose masks are not all known yet.
     section_start: usize,
-    /// The bytes of that section that have gone by. They are read again with the next transfer.
+    /// The bytes of that section so far. They are read again with the next transfer.
     section_bytes: Vec<u8>,
     /// How many transfers those bytes came in.
     section_frames: usize,
     /// The masks of earlier sections that reach into later transfers.
     carried_masks: Vec<Mask>,
     /// Whether the sections cannot be followed any further, so that all the rest is masked.
-    is_lost: bool,
+    has_given_up: bool,
     /// What the body is masked as. It is `None` for RabbitMQ's management bodies, which are only
     /// arguments, like those of a declaration.
     body_kind: Option<Sensitive>,
-    /// Whether this is a management request or response, in whose body names can mean credentials.
+    /// Whether this is a management request or response. Its body is then searched for keys that
+    /// name credentials.
     is_management: bool,
     /// What the bytes that form no section are masked as. In a sender's own format they are a body.
     unread_kind: Sensitive,
@@ -59,17 +60,17 @@ impl PayloadScan {
             Sensitive::Body
         };
         let has_sections =
-            matches!(format, STANDARD_FORMAT | BATCH_FORMAT) || link.is_for_the_broker();
+            matches!(format, STANDARD_FORMAT | BATCH_FORMAT) || link.is_control_link();
         PayloadScan {
-            passed: 0,
+            length_so_far: 0,
             section_start: 0,
             section_bytes: Vec::new(),
             section_frames: 0,
             carried_masks: Vec::new(),
-            is_lost: false,
+            has_given_up: false,
             body_kind: (link.address() != Some(management_node::RABBITMQ_NODE))
                 .then_some(content_kind),
-            is_management: link.is_for_the_broker(),
+            is_management: link.is_control_link(),
             unread_kind: if has_sections {
                 Sensitive::Undecoded
             } else {
@@ -84,18 +85,18 @@ impl PayloadScan {
     /// Masks the next part of the payload, which lies at `in_frame` in its frame. `captured` is
     /// that part up to its first hole.
     pub fn hide(&mut self, captured: &[u8], in_frame: Range<usize>, masks: &mut Masks<'_>) {
-        let part = self.passed..self.passed + in_frame.len();
+        let part = self.length_so_far..self.length_so_far + in_frame.len();
         let captured_end = part.start + captured.len();
         let mut found = std::mem::take(&mut self.carried_masks);
 
         // Skip what belongs to a body section, whose mask is known from its size alone.
-        if !self.is_lost && self.section_start < captured_end {
+        if !self.has_given_up && self.section_start < captured_end {
             let skipped = self.section_start.saturating_sub(part.start);
             self.read_sections(&captured[skipped..], masks.disclosure, &mut found);
         }
 
         // Give up if a section that has yet to be read has a hole, or spans too many transfers.
-        let is_section_pending = !self.is_lost && self.section_start < part.end;
+        let is_section_pending = !self.has_given_up && self.section_start < part.end;
         let has_hole = captured_end < part.end;
         if is_section_pending && (has_hole || self.section_frames > limits::SECTION_FRAMES) {
             let unread_start = self.section_start.max(captured_end);
@@ -112,27 +113,30 @@ impl PayloadScan {
         // Carry over the masks that reach beyond this part. Those of an unfinished section need
         // not be kept, because they are found again with the next transfer.
         found.retain(|mask| {
-            mask.range.end > part.end && (self.is_lost || mask.range.start < self.section_start)
+            mask.range.end > part.end
+                && (self.has_given_up || mask.range.start < self.section_start)
         });
         self.carried_masks = found;
-        self.passed = part.end;
+        self.length_so_far = part.end;
     }
 
-    /// Writes the share of each body's pseudonym that falls on the next bytes of the payload. They
-    /// start at `frame_offset` in their frame.
+    /// Feeds `captured`, the next bytes of the payload, to the pseudonyms of the bodies that they
+    /// belong to, and masks them with their part of each pseudonym. They start at `frame_offset` in
+    /// their frame.
     fn sign_bodies(&mut self, captured: &[u8], frame_offset: usize, masks: &mut Masks<'_>) {
         for (body, pseudonym) in &mut self.bodies {
-            let index_of = |at: usize| at.saturating_sub(self.passed).min(captured.len());
+            let index_of = |at: usize| at.saturating_sub(self.length_so_far).min(captured.len());
             let (start, end) = (index_of(body.start), index_of(body.end));
             masks.sign_body(pseudonym, &captured[start..end], frame_offset + end);
         }
     }
 
-    /// Begins the pseudonym of a body in the current section, unless that section is being read again.
+    /// Begins the pseudonym of a body in the current section, unless that section is being read
+    /// again.
     fn begin_body(&mut self, in_section: Range<usize>) {
         let body = self.section_start + in_section.start..self.section_start + in_section.end;
         let is_known = self.bodies.last().is_some_and(|(last, _)| *last == body);
-        if !is_known && !body.is_empty() && body.start >= self.passed {
+        if !is_known && !body.is_empty() && body.start >= self.length_so_far {
             let pseudonym = BodyPseudonym::new(body.len() as u64);
             self.bodies.push((body, pseudonym));
         }
@@ -141,7 +145,7 @@ impl PayloadScan {
     /// Stops following the sections, and masks everything from `start` on.
     fn give_up(&mut self, start: usize, kind: Sensitive, found: &mut Vec<Mask>) {
         found.push(Mask::new(kind, start..usize::MAX));
-        self.is_lost = true;
+        self.has_given_up = true;
         self.section_bytes = Vec::new();
     }
 

@@ -202,7 +202,8 @@ impl Delivery<'_> {
         });
     }
 
-    /// What the message's publisher calls itself. The standard has no field for that.
+    /// Returns the name that the message's publisher gives itself in an application property. The
+    /// standard has no field for that.
     fn publisher<'a>(&self, sections: &Sections<'a>) -> Option<&'a [u8]> {
         if !self.info.seeks_publisher {
             return None;

@@ -15,7 +15,8 @@ use crate::model::{Body, Kind, Masks, Message, Route, Scope, Sensitive, Side, Wi
 use crate::protocol::Emitter;
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
-/// Its methods take a payload as a [`Body`], which says what the capture holds of it.
+/// Reads and masks single messages. Its methods take a payload as a [`Body`], which says how much
+/// of it the capture holds.
 pub struct MessageCodec {
     /// A link with no name and no address, on which each message is taken to travel.
     link: Link,
@@ -44,7 +45,7 @@ impl MessageCodec {
         }
     }
 
-    /// Calls `emit` with what a payload itself says of its message, unless too much of it is
+    /// Calls `emit` with the message, as far as its payload describes it, unless too much of it is
     /// missing. Returns the first flaw in a whole payload.
     ///
     /// The caller is to add the kind, the envelope, and whatever else depends on the protocol. The
@@ -116,7 +117,8 @@ pub fn starts_with_section(bytes: &[u8]) -> bool {
     has_section_descriptor(bytes) == Ok(true)
 }
 
-/// A payload that is cut off too early to tell may be a message, and so may hold a credential.
+/// Returns whether a payload is in the sender's own format. One that is cut off too early to tell
+/// does not count, because it may be a message, and so may hold a credential.
 fn is_in_own_format(payload: &Body<'_>) -> bool {
     match has_section_descriptor(payload.bytes) {
         Ok(is_section) => !is_section,

@@ -39,7 +39,9 @@ mod sections;
 mod serial;
 mod session;
 mod show;
-mod strays;
+mod source;
+mod stray_flows;
+mod structure;
 mod transfer;
 mod types;
 mod value_masks;
@@ -184,6 +186,8 @@ impl Amqp10 {
         let assemblies = &mut self.assemblies[from];
 
         let pair = self.sessions.find_or_create(performative, out)?;
+        // If the peer's begin was lost, this frame may answer one that we count under another
+        // session.
         let may_answer_elsewhere = !pair.joined[!from]
             && coverage.losses[!from] > 0
             && matches!(
@@ -235,8 +239,9 @@ impl Amqp10 {
                 self.sessions.end(channel, from, coverage);
             }
         }
-        // No finding may then argue that a delivery or a request has had no answer.
-        if may_answer_elsewhere && self.sessions.may_be_split(from, channel) {
+        // Stop any finding from claiming that the other session's deliveries or requests have had
+        // no answer.
+        if may_answer_elsewhere && self.sessions.may_be_mispaired(from, channel) {
             out.unread();
         }
         Ok(())
@@ -295,7 +300,7 @@ impl Decoder for Amqp10 {
             self.lost(0, out);
             return;
         };
-        let was_overdue = self.coverage.overdue[out.from];
+        let had_unseen_bytes = self.coverage.has_unseen_bytes[out.from];
         self.note_frame(head, frame.start, out);
 
         match Performative::read(head, frame.start) {
@@ -309,8 +314,9 @@ impl Decoder for Amqp10 {
                     unfinished: false,
                 };
                 self.interpret(&transfer, extent, out);
-                // A hole at a frame's end is noticed late, so the disposition may have gone by.
-                if was_overdue {
+                // A hole at the end of a frame is noticed late, so the peer's disposition of this
+                // delivery may already have been read, and found nothing to settle.
+                if had_unseen_bytes {
                     out.unread();
                 }
             }
@@ -343,6 +349,6 @@ impl Decoder for Amqp10 {
     }
 
     fn unseen(&mut self, from: Side) {
-        self.coverage.overdue[from] = true;
+        self.coverage.has_unseen_bytes[from] = true;
     }
 }

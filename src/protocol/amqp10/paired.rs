@@ -10,13 +10,15 @@ use crate::util::budget::{Budget, Share};
 /// Our own number for an entry. Unlike a channel or a handle, it is not soon used again.
 pub type Key = u32;
 
+/// The sessions of a connection or the links of a session, which can be found by either side's
+/// number.
 pub struct PairedTable<T> {
     entries: HashMap<Key, Pair<T>>,
     /// The key that each of a side's numbers stands for.
     keys: Sides<HashMap<u32, Key>>,
     latest_key: Key,
     /// Each entry counts as one against this share of the limit.
-    allowance: Share,
+    share: Share,
 }
 
 /// A session or a link, with what is known about its two ends.
@@ -37,7 +39,7 @@ impl<T> PairedTable<T> {
             entries: HashMap::default(),
             keys: Sides::default(),
             latest_key: 0,
-            allowance: budget.share(),
+            share: budget.share(),
         }
     }
 
@@ -58,7 +60,8 @@ impl<T> PairedTable<T> {
         self.entries.get_mut(&key)
     }
 
-    /// Borrows an entry again that has just been found. Panics if there is none with this key.
+    /// Returns the entry with a key that has just been looked up. Panics if there is none with this
+    /// key.
     pub fn entry(&mut self, key: Key) -> &mut Pair<T> {
         let entry = self.entries.get_mut(&key);
         entry.expect("the key was just looked up")
@@ -77,7 +80,7 @@ impl<T> PairedTable<T> {
         let key = match partner.and_then(|key| self.entries.get(&key)) {
             Some(pair) if !pair.joined[side] => pair.key,
             _ => {
-                self.allowance.grow(1)?;
+                self.share.grow(1)?;
                 self.latest_key = self.latest_key.wrapping_add(1);
                 self.latest_key
             }
@@ -150,7 +153,7 @@ impl<T> PairedTable<T> {
         pair.numbers[side] = None;
         if pair.numbers[!side].is_none() {
             self.entries.remove(&key);
-            self.allowance.shrink(1);
+            self.share.shrink(1);
         }
     }
 }

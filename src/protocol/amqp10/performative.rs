@@ -17,6 +17,7 @@ use crate::util::cursor::{Cursor, Flaw, Read};
 
 /// A performative or the body of a SASL frame, together with the frame that holds it.
 pub struct Performative<'a> {
+    /// Which performative it is.
     pub id: CompositeId,
     /// The list that encodes it.
     list: RawValue<'a>,

@@ -1,27 +1,30 @@
-//! Tells the application's values from the protocol's own, for `--redact`.
+//! Decides which values are the application's and which are the protocol's own. `--redact` replaces
+//! the former with pseudonyms, and keeps the latter.
 
 use std::ops::Range;
 
 use super::address::Address;
 use super::composites::CompositeId;
-use super::descriptor::STRUCTURE;
 use super::format_code::{self, FALSE, TRUE};
 use super::link::Link;
 use super::management_node::{RABBITMQ_NODE, is_http_subject};
+use super::structure::STRUCTURE;
 use super::types::Constructor;
 use crate::model::pseudonym::{self, Scalar};
 use crate::model::{Mask, Sensitive, Side, WireType, is_structural_header};
 use crate::protocol::error_text;
 use crate::util::cursor::Cursor;
 
-/// Whose a value is.
+/// Whom a value belongs to, which decides what `--redact` does with it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
+    /// The value is kept.
     Protocol,
-    /// It is a map of headers, whose keys decide.
-    Shared,
+    /// The value is a map of headers, in which each key decides the owner of its value.
+    ByKey,
+    /// The value is replaced with a pseudonym.
     Application,
-    /// It is an application's description of an error.
+    /// The value is an application's description of an error, which may quote its data.
     ErrorText,
 }
 
@@ -32,18 +35,21 @@ pub enum Redaction {
         /// The fields of an error that are the application's.
         error_texts: &'static [&'static str],
     },
+    /// An application's message.
     Message(Subject),
     /// A request to RabbitMQ, or its response.
     Management,
 }
 
-/// What a link says about the subjects of its messages.
+/// What the `subject` of a message holds, judging by the address of its link.
 #[derive(Clone, Copy)]
 pub enum Subject {
+    /// The subject is the application's data, and is replaced.
     Data,
+    /// The broker routes by the subject, so it is kept.
     RoutingKey,
     /// The link has no known address, so the message's own fields must tell.
-    InDoubt,
+    Unknown,
 }
 
 impl Redaction {
@@ -54,23 +60,24 @@ impl Redaction {
 
     /// Returns `None` for a link whose messages hold nothing of the application's outside the body.
     pub fn on_link(link: &Link) -> Option<Redaction> {
-        if link.is_for_the_broker() {
+        if link.is_control_link() {
             return (link.address() == Some(RABBITMQ_NODE)).then_some(Redaction::Management);
         }
         let subject = match link.address().map(Address::routes_by_subject) {
             Some(true) => Subject::RoutingKey,
             Some(false) => Subject::Data,
-            None => Subject::InDoubt,
+            None => Subject::Unknown,
         };
         Some(Redaction::Message(subject))
     }
 
     /// Returns the owner of the element with this index in a list, a map or an array. `previous` is
-    /// the data of the element before it, and `element` stands behind its own constructor.
+    /// the data of the element before it, and `element` is a cursor just after the element's
+    /// constructor.
     pub fn owner(
         self,
         compound: Constructor<'_>,
-        of_compound: Owner,
+        compound_owner: Owner,
         index: usize,
         previous: &[u8],
         element: Cursor<'_>,
@@ -80,21 +87,21 @@ impl Redaction {
             Modified, Properties, Source,
         };
         if let Redaction::Management = self {
-            return owner_in_management(of_compound, previous);
+            return owner_in_management(compound_owner, previous);
         }
         let id = compound.composite_id();
         let field = id.and_then(|id| id.definition().fields.get(index));
         let name = field.map_or("", |field| field.name);
-        let stays = match (of_compound, id, name) {
+        let is_kept = match (compound_owner, id, name) {
             (Owner::Application | Owner::ErrorText, ..) => false,
-            (Owner::Shared, ..)
+            (Owner::ByKey, ..)
             | (
                 _,
                 Some(ApplicationProperties | MessageAnnotations | DeliveryAnnotations | Footer),
                 _,
             ) => compound.is(WireType::Map) && is_structural_header(previous),
             (_, Some(Source), "filter") | (_, Some(Modified), "message_annotations") => {
-                return Owner::Shared;
+                return Owner::ByKey;
             }
             (_, Some(Error), "description") if self.is_error_text(name) => return Owner::ErrorText,
             (_, Some(Error), _) => !self.is_error_text(name),
@@ -103,7 +110,7 @@ impl Redaction {
             (_, Some(Properties), _) => STRUCTURE.properties.contains(&name),
             _ => true,
         };
-        if stays {
+        if is_kept {
             Owner::Protocol
         } else {
             Owner::Application
@@ -114,8 +121,10 @@ impl Redaction {
         matches!(self, Redaction::Performative { error_texts } if error_texts.contains(&name))
     }
 
+    /// Returns whether a message's subject is kept, because it is a routing key or a part of a
+    /// management request. `subject` is a cursor just after that field's constructor.
     fn keeps_subject(self, to: &[u8], mut subject: Cursor<'_>) -> bool {
-        if !matches!(self, Redaction::Message(Subject::InDoubt)) {
+        if !matches!(self, Redaction::Message(Subject::Unknown)) {
             return matches!(self, Redaction::Message(Subject::RoutingKey));
         }
         // The subject of a management request is so short that its size takes one byte.
@@ -126,17 +135,17 @@ impl Redaction {
 
 /// Returns the owner of the value under `key`. Among the arguments of a binding are the values of
 /// the headers that it matches. RabbitMQ's own arguments are known by their names.
-fn owner_in_management(of_compound: Owner, key: &[u8]) -> Owner {
-    match of_compound {
-        Owner::Protocol if key == b"arguments" => Owner::Shared,
-        Owner::Shared if key.starts_with(b"x-") || key == b"alternate-exchange" => Owner::Protocol,
-        Owner::Shared => Owner::Application,
+fn owner_in_management(compound_owner: Owner, key: &[u8]) -> Owner {
+    match compound_owner {
+        Owner::Protocol if key == b"arguments" => Owner::ByKey,
+        Owner::ByKey if key.starts_with(b"x-") || key == b"alternate-exchange" => Owner::Protocol,
+        Owner::ByKey => Owner::Application,
         inherited => inherited,
     }
 }
 
-/// Returns the mask for a value that holds no others. Its data lies at `range`, of which `captured`
-/// is the start.
+/// Returns the mask for a value that is not a list, a map or an array. Its data lies at `range`, of
+/// which `captured` is the start.
 pub fn mask(
     owner: Owner,
     constructor: Constructor<'_>,
@@ -147,6 +156,7 @@ pub fn mask(
         Boolean, Byte, Char, Double, Float, Int, Long, Short, TimestampMillis, UnsignedByte,
         UnsignedInt, UnsignedLong, UnsignedShort,
     };
+    // This format code is the whole value, so the code itself has to be replaced.
     if constructor.code == TRUE {
         return Mask::replacing(Sensitive::Value, range.start - 1, &[FALSE]);
     }

@@ -20,7 +20,8 @@ pub const MAP_SECTIONS: &[FieldDefinition] = definitions![
     headers: Table, annotations: Table, delivery_annotations: Table, footer: Table,
 ];
 
-/// The value of each section, without the section's descriptor. An absent section is null.
+/// The sections of one message. Each field holds a section's value, without the section's
+/// descriptor. An absent section is null.
 #[derive(Default)]
 pub struct Sections<'a> {
     /// The kind of section that the payload starts with.
@@ -93,7 +94,7 @@ impl<'a> Sections<'a> {
     }
 
     /// The body, if it is a `declare` or a `discharge`. Those are meant for a transaction
-    /// coordinator, and are no application's message.
+    /// coordinator, and are not an application's messages.
     pub fn coordinator_request(&self) -> Option<RawValue<'a>> {
         let body = self
             .body
@@ -182,11 +183,11 @@ impl<'a> SectionReader<'a> {
         }
 
         let empty_value = constructor.without_data().strip_descriptor();
-        let mut behind_size = self.cursor;
-        let size = constructor.read_size(&mut behind_size)?;
-        let end = behind_size.position() + size;
+        let mut after_size = self.cursor;
+        let size = constructor.read_size(&mut after_size)?;
+        let end = after_size.position() + size;
         let content_start = match id {
-            CompositeId::Data => behind_size.position(),
+            CompositeId::Data => after_size.position(),
             _ => self.cursor.position() - empty_value.constructor_length(),
         };
         let content = &self.payload[content_start..end.min(self.payload.len())];

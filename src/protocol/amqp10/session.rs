@@ -21,7 +21,9 @@ pub struct Sessions {
     table: PairedTable<Session>,
 }
 
+/// The state of one session.
 pub struct Session {
+    /// The number by which the analysis knows the session.
     pub scope: Scope,
     pub links: Links,
     /// The delivery-ids that each side has used as a sender.
@@ -99,7 +101,7 @@ impl Sessions {
 
     /// Returns whether a channel may be this side's end of a session that we know only by the other
     /// side's channel. Its frames may then answer that session's without our noticing.
-    pub fn may_be_split(&mut self, from: Side, channel: u16) -> bool {
+    pub fn may_be_mispaired(&mut self, from: Side, channel: u16) -> bool {
         let pair = self.table.find(from, channel.into());
         pair.is_some_and(|pair| !pair.joined[!from])
             && self

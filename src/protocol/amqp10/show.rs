@@ -139,8 +139,9 @@ impl<'a> RawValue<'a> {
     }
 
     fn show_composite(&self, id: CompositeId, visitor: &mut dyn Visitor) {
-        // These three are the usual types in their places. Any other is one of several that can
-        // stand in its place, and some of them have nothing to show but their name.
+        // An error, a source and a target need no label, because their field's name already says
+        // what they are. Any other composite is one of several that its field can hold, and some
+        // have nothing to show but their name.
         if !matches!(
             id,
             CompositeId::Error | CompositeId::Source | CompositeId::Target

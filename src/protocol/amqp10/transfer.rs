@@ -152,8 +152,8 @@ impl<'a> Transfer<'a> {
         })
     }
 
-    /// Returns whether the payload looks like the start of a message. After a loss it has to
-    /// decide, because a continuation may repeat all the fields of a first transfer.
+    /// Returns whether the payload looks like the start of a message. After a loss only the payload
+    /// can tell, because a continuation may repeat all the fields of a first transfer.
     fn looks_like_start(&self) -> bool {
         if self.fields().delivery_tag.is_null() {
             return false;
@@ -241,7 +241,7 @@ impl<'a> Transfer<'a> {
 }
 
 fn purpose(link: &Link, sender: Side) -> Purpose {
-    if link.is_for_the_broker() {
+    if link.is_control_link() {
         return Purpose::Control;
     }
     match sender {

@@ -74,7 +74,7 @@ impl MaskFinder {
                 ..surroundings
             };
             match self.search_elements(constructor, data, inside) {
-                // Any bytes behind the last element are unexplained.
+                // Any bytes after the last element belong to no value, and could hold anything.
                 Ok(elements_end) => self.hide(Sensitive::Undecoded, elements_end..end),
                 // The rest of the value is still to come.
                 Err(flaw) if is_cut_off && matches!(flaw.problem, Problem::Short(_)) => {}
@@ -121,13 +121,13 @@ impl MaskFinder {
                 }
                 _ => Owner::Protocol,
             };
-            let of_element = Surroundings {
+            let element_surroundings = Surroundings {
                 owner,
                 depth,
                 end,
                 is_credential: !is_key && (surroundings.is_credential || follows_credential_key),
             };
-            let bytes = self.search_value(element, &mut data, of_element)?;
+            let bytes = self.search_value(element, &mut data, element_surroundings)?;
             follows_credential_key = is_key && self.is_credential_key(bytes);
             previous = bytes;
             if data.position() == start {
@@ -148,7 +148,7 @@ impl MaskFinder {
     }
 
     /// Masks a body section so that it still decodes, at the same size, and shows nothing of its
-    /// structure. `cursor` stands behind the constructor. Returns where the section ends.
+    /// structure. `cursor` is just after the constructor. Returns where the section ends.
     pub fn hide_body<'a>(
         &mut self,
         section: CompositeId,
@@ -163,13 +163,13 @@ impl MaskFinder {
             value.composite_id(),
             Some(CompositeId::Declare | CompositeId::Discharge)
         ) {
-            // This is a command to the transaction coordinator, and no application's message.
+            // This is a command to the transaction coordinator, and not an application's message.
             let size = constructor.read_size(&mut cursor)?;
             return Ok(cursor.position() + size);
         }
 
         if section == CompositeId::AmqpValue && format_code::is_compound(code) {
-            // The filler would be no valid list, map or array, so the value becomes a binary.
+            // The filler would not be a valid list, map or array, so the value becomes a binary.
             let binary = binary_as_wide_as(code);
             self.found
                 .push(Mask::replacing(kind, code_position, &[binary]));

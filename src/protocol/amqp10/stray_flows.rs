@@ -2,7 +2,8 @@
 //!
 //! A receiver's flows and its sender's transfers each carry their own side's handle, and the two
 //! need not be equal. But from one flow to the next, the `delivery-count` rises by the number of
-//! deliveries on that link. So the link is the one on which just that many were seen.
+//! deliveries on that link. So the flows are about the link on which exactly that many deliveries
+//! were seen.
 
 use foldhash::HashMap;
 
@@ -17,6 +18,7 @@ pub struct StrayFlows {
     by_handle: HashMap<(Side, u32), StrayFlow>,
 }
 
+/// A flow whose handle stands for no known link.
 pub struct StrayFlow {
     pub grant: Grant,
     /// The links that it could be about, as they were when it was sent.
@@ -36,12 +38,13 @@ pub struct Candidate {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Match {
     pub key: Key,
-    /// How much was left of the flow before it.
+    /// How much of the previous flow's credit was left when this flow came.
     pub credit_left: u32,
 }
 
 impl StrayFlows {
-    /// Compares a flow with the one before it. If they show no link, it is kept for the next.
+    /// Compares a flow with the previous one under its handle, and returns the link that the two
+    /// reveal. If they reveal none, this flow is kept to be compared with the next.
     pub fn identify(&mut self, from: Side, handle: u32, flow: StrayFlow) -> Option<Match> {
         let earlier = self.by_handle.remove(&(from, handle));
         let found = earlier.and_then(|earlier| flow.link_since(&earlier, handle));
