@@ -22,7 +22,8 @@ pub const LENGTH_PREFIX: usize = 4;
 pub struct ContentLoss {
     /// The number of bytes that follow those that we have.
     pub cut: u64,
-    /// How many of those bytes the capture lacks. The others lie behind a hole or a limit.
+    /// How many of those bytes the capture lacks. The others were captured, but come after a hole
+    /// or a limit.
     pub missing: u64,
     /// Whether it was one of our limits that cut them off.
     pub truncated: bool,
@@ -135,14 +136,17 @@ impl<'a> Payload<'a> {
     }
 }
 
+/// Returns where the zlib stream starts in the compressed content of a message of this type.
+pub fn zlib_stream_start(message_type: MessageType) -> usize {
+    match message_type {
+        MessageType::Bytes => LENGTH_PREFIX,
+        _ => 0,
+    }
+}
+
 /// Returns whether the content has something other than a zlib header where one would be.
 fn is_clearly_uncompressed(content: &[u8], message_type: MessageType) -> bool {
-    let stream_start = if message_type == MessageType::Bytes {
-        LENGTH_PREFIX
-    } else {
-        0
-    };
-    match content.get(stream_start..) {
+    match content.get(zlib_stream_start(message_type)..) {
         Some(&[method, flags, ..]) => !is_zlib_header(method, flags),
         _ => false,
     }

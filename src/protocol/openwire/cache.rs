@@ -7,10 +7,11 @@ use super::layout::Category;
 use crate::limits::Limit;
 use crate::util::budget::Share;
 
-/// What each slot holds. A slot that is not here was filled unseen, or with a value that we could
-/// not keep.
+/// What each slot holds. A slot that is not here was filled by a command that we did not see, or
+/// with a value that we could not keep.
 pub type Slots = HashMap<u16, Cached>;
 
+/// The value in one slot.
 pub enum Cached {
     Null,
     /// The text of an id or a destination.
@@ -28,6 +29,7 @@ impl Cached {
     }
 }
 
+/// The slots of one side, and the memory that they are charged.
 pub struct Cache {
     pub slots: Slots,
     memory: Share,

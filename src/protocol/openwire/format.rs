@@ -18,7 +18,7 @@ pub struct Format {
 /// What the failure to read a command in one format says about other formats, which saves trying
 /// most of them.
 #[derive(Clone, Copy)]
-pub struct Misfit {
+pub struct FormatMismatch {
     /// The versions from this one up to the one that was tried have the same fields as far as
     /// reading got, so they would all fail in the same way.
     pub same_since_version: u8,
@@ -26,10 +26,10 @@ pub struct Misfit {
     pub reached_stack_trace: bool,
 }
 
-impl Default for Misfit {
+impl Default for FormatMismatch {
     /// Before any field has been read, nothing distinguishes the formats.
     fn default() -> Self {
-        Misfit {
+        FormatMismatch {
             same_since_version: 1,
             reached_stack_trace: false,
         }
@@ -57,7 +57,10 @@ impl Format {
     ///
     /// An agreement can only lower the version and turn options off. The likeliest formats, which
     /// are those closest to the offer, are tried first.
-    pub fn find(self, mut try_format: impl FnMut(Format) -> Result<(), Misfit>) -> Option<Format> {
+    pub fn find(
+        self,
+        mut try_format: impl FnMut(Format) -> Result<(), FormatMismatch>,
+    ) -> Option<Format> {
         for &tight in outcomes_of(self.tight) {
             for &cache in outcomes_of(self.cache) {
                 let encoding = Format {
@@ -77,7 +80,7 @@ impl Format {
     /// of which an earlier failure has shown that they would fail too.
     fn find_version(
         self,
-        try_format: &mut impl FnMut(Format) -> Result<(), Misfit>,
+        try_format: &mut impl FnMut(Format) -> Result<(), FormatMismatch>,
     ) -> Option<Format> {
         let mut version = self.version;
         while version > 0 {
@@ -88,11 +91,11 @@ impl Format {
                     stack_traces,
                     ..self
                 };
-                let Err(misfit) = try_format(format) else {
+                let Err(mismatch) = try_format(format) else {
                     return Some(format);
                 };
-                ruled_out_since = ruled_out_since.max(misfit.same_since_version);
-                if !misfit.reached_stack_trace {
+                ruled_out_since = ruled_out_since.max(mismatch.same_since_version);
+                if !mismatch.reached_stack_trace {
                     break;
                 }
             }

@@ -43,7 +43,7 @@ pub fn may_start_greeting(bytes: &[u8]) -> bool {
 }
 
 /// Returns as much of a frame's start as says what kind of frame it is, and nothing more.
-pub fn of(start: &[u8]) -> &[u8] {
+pub fn identifying_bytes(start: &[u8]) -> &[u8] {
     let length = if may_start_greeting(start) {
         GREETING_HEAD_LENGTH
     } else {

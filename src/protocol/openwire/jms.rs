@@ -102,7 +102,8 @@ fn with_decoded_body(
     match message_type {
         MessageType::Text => show(Ok(Some(Value::Text(bytes)))),
         MessageType::Bytes | MessageType::Plain => show(Ok(Some(Value::Bytes(bytes)))),
-        // The body was masked when the capture was saved, so it is no fault that it has no form.
+        // The body was masked when the capture was saved, so it cannot be decoded, and that is not
+        // a fault.
         _ if Mask::is_filler(bytes) || is_pseudonym(bytes) => show(Ok(None)),
         MessageType::Map => {
             let map = Primitives::map(bytes);

@@ -11,6 +11,7 @@ pub struct Layout {
     pub fields: &'static [FieldSpec],
 }
 
+/// The description of one field.
 #[derive(Clone, Copy)]
 pub struct FieldSpec {
     pub name: &'static str,

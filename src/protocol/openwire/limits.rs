@@ -5,7 +5,7 @@ use crate::limits::{Limit, MIB, limit};
 /// The most fields that a search reads of one candidate. A dispatch has about 60, so noise that
 /// claims many more is not followed.
 pub const MOST_SOUGHT_FIELDS: usize = 1024;
-/// The longest command with no message or stack trace at which a search takes up a stream. Such a
+/// The longest command without a message or a stack trace that a search accepts. Such a
 /// command is only a few ids and names.
 pub const LONGEST_SOUGHT_COMMAND: usize = 1024;
 /// A command has a few ids of about 50 bytes, but it can repeat a long one from the cache thousands

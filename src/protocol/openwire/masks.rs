@@ -6,12 +6,12 @@ use std::iter;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 
-use super::body::{ContentLoss, LENGTH_PREFIX, Payload};
-use super::descriptor::STRUCTURE;
+use super::body::{ContentLoss, LENGTH_PREFIX, Payload, zlib_stream_start};
 use super::jms;
 use super::layout::{Category, FieldKind, get};
 use super::object::{Object, ParsedFrame};
 use super::primitives::Primitives;
+use super::structure::STRUCTURE;
 use super::table::{ACK, MESSAGE, THROWABLE_FIELDS};
 use super::tokens::Tokens;
 use crate::content::jms::MessageType;
@@ -74,7 +74,9 @@ fn redact(object: Object<'_>, masks: &mut Masks<'_>) {
     let layout = object.layout;
     if layout.category == Category::Ack {
         let cause = get!(object, ACK.poison_cause).object();
-        for exception in iter::successors(cause, |it| get!(it, THROWABLE_FIELDS.cause).object()) {
+        for exception in
+            iter::successors(cause, |outer| get!(outer, THROWABLE_FIELDS.cause).object())
+        {
             let text = get!(exception, THROWABLE_FIELDS.message).bytes();
             masks.replace_value(text.unwrap_or_default(), error_text::redacted);
         }
@@ -120,13 +122,11 @@ fn masked_content_prefix(parsed: &ParsedFrame<'_>, loss: ContentLoss) -> Option<
     let compressed = get!(message, MESSAGE.compressed).flag();
     let content = parsed.content()?;
     let Some(payload) = Payload::decode(content, message_type, compressed, loss) else {
-        // Filler alone would pass for a body that is not compressed, whose size is then known.
-        let before_stream = if message_type == MessageType::Bytes {
-            LENGTH_PREFIX
-        } else {
-            0
-        };
-        return Some([&vec![Mask::FILL; before_stream], ZLIB_HEADER].concat());
+        // The size of this body is unknown, and must stay so in the saved capture. Filler alone
+        // would pass for an uncompressed body of a known size, so a zlib header goes in front of
+        // it.
+        let stream_start = zlib_stream_start(message_type);
+        return Some([&vec![Mask::FILL; stream_start], ZLIB_HEADER].concat());
     };
     let body_size = payload.body().size as usize;
     if payload.error.is_some() || body_size > INFLATED.max {

@@ -157,8 +157,8 @@ pub fn emit(
     });
 }
 
-/// What a message's publisher calls itself. If no property says, this is the id of its connection,
-/// which has the name of its host in it.
+/// Returns the name that a message's publisher gives itself in a property. Failing that, it returns
+/// the id of its connection, which has the name of its host in it.
 fn publisher(message: Object<'_>) -> Option<&[u8]> {
     let properties = get!(message, MESSAGE.properties)
         .bytes()

@@ -13,9 +13,9 @@
 //! If the capture lacks the greetings, the format is found by trial, and the slots that were filled
 //! earlier stay unknown.
 //!
-//! A frame takes this way: `unmarshal` reads it into `tokens`, with the fields that `table` lists
-//! for its type. `object` gives typed access to the tokens. `conversation` works out what the
-//! command means and reports it, and `message` reports the message in it.
+//! A frame is decoded in these steps: `unmarshal` reads it into `tokens`, with the fields that
+//! `table` lists for its type. `object` gives typed access to the tokens. `conversation` works out
+//! what the command means and reports it, and `message` reports the message in it.
 
 mod body;
 mod cache;
@@ -33,6 +33,7 @@ mod negotiation;
 mod object;
 mod primitives;
 mod search;
+mod structure;
 mod table;
 mod tokens;
 mod unmarshal;
@@ -233,7 +234,7 @@ impl OpenWire {
         });
     }
 
-    /// Forgets a side's cache, because bytes that went by unread may have overwritten any slot.
+    /// Forgets a side's cache, because bytes that were not read may have overwritten any slot.
     fn forget_cache(&mut self, side: Side) {
         self.caches[side].clear();
         self.conversation.forget_slots(side);
@@ -276,17 +277,17 @@ impl Decoder for OpenWire {
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
         self.check_size(frame.length - SIZE_LENGTH, out);
         if !self.salvage_message(frame, out) {
-            out.clear_unmasked(head::of(frame.start));
+            out.clear_unmasked(head::identifying_bytes(frame.start));
             self.forget_cache(out.from);
         }
-        // We give up waiting for a hole's bytes late, so the answer to even a salvaged message may
-        // have gone by before it.
+        // A hole is reported only after we have waited for its bytes. So even if the message was
+        // salvaged, its answer may already have been read, and found nothing to settle.
         out.unread();
     }
 
     fn unfinished(&mut self, start: &[u8], out: &mut Emitter<'_>) {
         if self.conversation.negotiation.size_prefix != SizePrefix::Absent {
-            out.clear_unmasked(head::of(start));
+            out.clear_unmasked(head::identifying_bytes(start));
         } else if let Err(ParseError::Incomplete { read, .. }) = self.parse(start, None, out.from) {
             out.clear(start, read, |masks| {
                 masks::command(start, &self.tokens, ContentLoss::NONE, masks)

@@ -121,7 +121,7 @@ impl Negotiation {
         agreement
     }
 
-    /// Returns a copy which takes it that commands have no size, for a search to try that out.
+    /// Returns a copy which assumes that commands have no size, for a search to try that out.
     pub fn without_size_prefix(self) -> Self {
         Negotiation {
             size_prefix: SizePrefix::Absent,

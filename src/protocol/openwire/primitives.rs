@@ -120,6 +120,7 @@ impl<'a> Primitives<'a> {
         });
     }
 
+    /// Masks the values of the entries that `is_credential` accepts, and any unreadable bytes.
     fn hide_where(self, masks: &mut Masks<'_>, is_credential: fn(&Entry<'_>) -> bool) {
         let bytes = self.cursor.rest();
         // The count comes first.
@@ -143,6 +144,7 @@ impl<'a> Primitives<'a> {
         masks.hide(Sensitive::Undecoded, undecoded);
     }
 
+    /// Reads the next entry.
     fn entry(&mut self) -> Read<Entry<'a>> {
         let cursor = &mut self.cursor;
         let start = cursor.position();
@@ -205,6 +207,7 @@ impl<'a> Entry<'a> {
         Primitives::nested(Cursor::new(self.data), self.tag, 1)
     }
 
+    /// Replaces the value with its pseudonym, or each of the values in a map or a list.
     fn hide_values(&self, masks: &mut Masks<'_>) {
         match self.tag {
             MAP | LIST => {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::cache::{Cache, Cached};
-use super::format::Misfit;
+use super::format::FormatMismatch;
 use super::layout::Category;
 use crate::limits::Limit;
 
@@ -92,11 +92,11 @@ pub struct Tokens {
     /// The number of nested objects whose type fitted their field. Noise seldom has any.
     pub typed_objects: usize,
     /// What a failure to read the command in a guessed format says about other formats.
-    pub misfit: Misfit,
+    pub mismatch: FormatMismatch,
 }
 
 impl Tokens {
-    /// Makes ready for the next command.
+    /// Empties the tokens for the next command.
     pub fn clear(&mut self) {
         if self.list.capacity() > KEPT_TOKENS || self.id_text.capacity() > KEPT_ID_TEXT {
             *self = Tokens::default();
@@ -110,7 +110,7 @@ impl Tokens {
         self.attached_contents.clear();
         self.tail_fills_no_slot = false;
         self.typed_objects = 0;
-        self.misfit = Misfit::default();
+        self.mismatch = FormatMismatch::default();
     }
 
     /// Fills the slots that the command fills. After an error the other slots are still updated, so

@@ -163,8 +163,8 @@ impl Conversation {
         if let Some(limit) = self.consumers.limit_behind_unmatched_ack(consumer_id) {
             out.fault(Fault::Limit(limit));
         }
-        // Unless its dispatch is an old one that we dropped, the ack may cover dispatches that we
-        // know, up to one that we never saw.
+        // The ack may end at a dispatch that we never saw, and so cover some that we do remember.
+        // That cannot be so if its dispatch is an old one that we dropped.
         if consumer.is_none_or(|consumer| !consumer.has_dropped_dispatches) {
             out.unread();
         }

@@ -25,7 +25,8 @@ use crate::util::budget::{Budget, Share};
 const CONSUMER_SIZE: usize = 512;
 /// The bytes of memory that are charged for each dispatch that is remembered.
 const DISPATCH_SIZE: usize = 96;
-/// The start of every placeholder. No UTF-8 has this byte, and it sorts after all real names.
+/// The start of every placeholder. This byte never occurs in UTF-8, and it sorts after all real
+/// names.
 const PLACEHOLDER_PREFIX: &[u8] = &[0xff];
 
 /// Returns the name under which we keep the consumer in an unknown slot of the broker's cache.
@@ -74,8 +75,8 @@ pub struct Consumer {
     tag_by_key: HashMap<MessageKey, u64>,
     /// The message of each dispatch, from the oldest to the latest.
     key_by_tag: BTreeMap<u64, MessageKey>,
-    /// The dispatches that an open transaction has settled one by one, which no later ack in it is to
-    /// settle again.
+    /// The dispatches of an unnamed consumer that were acked in a transaction which is still open.
+    /// They are kept apart, so that a later ack in that transaction does not settle them again.
     set_aside: BTreeMap<u64, MessageKey>,
     /// Whether old dispatches have been forgotten for lack of room.
     pub has_dropped_dispatches: bool,
@@ -265,7 +266,7 @@ impl Consumers {
             .extract_if(keys_of(transaction), |_, _| true);
         for ((_, last_tag), ack) in acks {
             if let Some(consumer) = self.by_name.get_mut(&ack.consumer) {
-                consumer.take_back(ack.first_tag..=last_tag);
+                consumer.restore(ack.first_tag..=last_tag);
                 consumer.forget(ack.first_tag..=last_tag);
             }
         }
@@ -278,7 +279,7 @@ impl Consumers {
             .extract_if(keys_of(transaction), |_, _| true);
         for ((_, last_tag), ack) in acks {
             if let Some(consumer) = self.by_name.get_mut(&ack.consumer) {
-                consumer.take_back(ack.first_tag..=last_tag);
+                consumer.restore(ack.first_tag..=last_tag);
             }
         }
     }
@@ -352,10 +353,13 @@ impl Consumer {
     /// Keeps the dispatches in this range out of [`tags_in`](Self::tags_in) until their transaction
     /// ends.
     pub fn set_aside(&mut self, tags: RangeInclusive<u64>) {
-        (self.set_aside).extend(self.key_by_tag.extract_if(tags, |_, _| true));
+        let dispatches = self.key_by_tag.extract_if(tags, |_, _| true);
+        self.set_aside.extend(dispatches);
     }
 
-    fn take_back(&mut self, tags: RangeInclusive<u64>) {
-        (self.key_by_tag).extend(self.set_aside.extract_if(tags, |_, _| true));
+    /// Undoes [`set_aside`](Self::set_aside) for the dispatches in this range.
+    fn restore(&mut self, tags: RangeInclusive<u64>) {
+        let dispatches = self.set_aside.extract_if(tags, |_, _| true);
+        self.key_by_tag.extend(dispatches);
     }
 }

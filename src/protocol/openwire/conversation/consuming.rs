@@ -65,7 +65,8 @@ impl Conversation {
     pub(super) fn remove(&mut self, received: &mut Received<'_, '_>) {
         let id = get!(received.command, REMOVE.object_id).id();
         if id.is_none() || self.consumers.has_unnamed() {
-            // Without the ids on both sides, any consumer may be the one that has gone.
+            // If either the removed id or some consumer's id is unknown, we cannot tell which
+            // consumer has gone.
             received.out.unread();
         }
         let names = id.map(|id| self.consumers.remove(id)).unwrap_or_default();

@@ -42,6 +42,7 @@ pub struct Conversation {
     pulls_without_waiting: bool,
     /// Whether any command from each side has been seen.
     has_sent: Sides<bool>,
+    /// Decides which publishes are searched for the name of their publisher.
     publisher_search: PublisherSearch,
 }
 

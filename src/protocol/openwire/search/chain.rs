@@ -66,7 +66,7 @@ impl ChainProber {
     /// asks for more bytes until they give the evidence that is `needed`.
     pub fn probe(&mut self, mut bytes: &[u8], needed: Evidence) -> Probe {
         let mut best = Evidence::None;
-        let mut role = None;
+        let mut chain_sender = None;
         for count in 1..=CHAIN_LENGTH {
             match self.read_command(bytes) {
                 Attempt::Invalid => return Probe::No,
@@ -77,7 +77,7 @@ impl ChainProber {
                     sender,
                 } => {
                     bytes = &bytes[length..];
-                    role = role.or(sender);
+                    chain_sender = chain_sender.or(sender);
                     best = if count >= CONVINCING_COUNT {
                         Evidence::Strong
                     } else {
@@ -87,7 +87,7 @@ impl ChainProber {
             }
         }
         if best >= needed {
-            Probe::Yes(role)
+            Probe::Yes(chain_sender)
         } else {
             Probe::More
         }

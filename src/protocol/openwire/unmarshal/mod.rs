@@ -87,14 +87,14 @@ pub fn read(source: Source<'_>, negotiation: &mut Negotiation, tokens: &mut Toke
         return result;
     }
 
-    let last_guess_misfit = tokens.misfit;
+    let last_guess_mismatch = tokens.mismatch;
     let found = upper_bound.find(|format| {
         if format == last_guess {
-            Err(last_guess_misfit)
+            Err(last_guess_mismatch)
         } else if fits(read_as(source, format, Certainty::Guessed, tokens)) {
             Ok(())
         } else {
-            Err(tokens.misfit)
+            Err(tokens.mismatch)
         }
     });
 
@@ -121,7 +121,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::protocol::openwire::format::Misfit;
+    use crate::protocol::openwire::format::FormatMismatch;
     use crate::protocol::openwire::plausible_noise;
 
     /// Returns every format, from the likeliest to the least likely.
@@ -130,7 +130,7 @@ mod tests {
         Format::FULLEST.find(|format| {
             formats.push(format);
             // This failure rules out no other format.
-            Err(Misfit {
+            Err(FormatMismatch {
                 same_since_version: format.version,
                 reached_stack_trace: true,
             })
@@ -138,11 +138,11 @@ mod tests {
         formats
     }
 
-    fn try_format(source: Source<'_>, format: Format) -> Result<(), Misfit> {
+    fn try_format(source: Source<'_>, format: Format) -> Result<(), FormatMismatch> {
         let mut tokens = Tokens::default();
         match read_as(source, format, Certainty::Guessed, &mut tokens) {
             Ok(_) => Ok(()),
-            Err(_) => Err(tokens.misfit),
+            Err(_) => Err(tokens.mismatch),
         }
     }
 

@@ -115,8 +115,8 @@ impl<'t, 'a> Reader<'t, 'a> {
             } else {
                 spec.since
             };
-            let misfit = &mut self.tokens.misfit;
-            misfit.same_since_version = misfit.same_since_version.max(changed_in);
+            let mismatch = &mut self.tokens.mismatch;
+            mismatch.same_since_version = mismatch.same_since_version.max(changed_in);
         }
     }
 
@@ -373,7 +373,7 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// Reads an exception's stack trace or its cause, which are sent only if that was agreed.
     fn exception_detail(&mut self, kind: FieldKind, depth: usize) -> Read<Token> {
-        self.tokens.misfit.reached_stack_trace = true;
+        self.tokens.mismatch.reached_stack_trace = true;
         if !self.format.stack_traces {
             return Ok(Token::Absent);
         }
