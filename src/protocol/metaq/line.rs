@@ -8,10 +8,11 @@ use crate::util::cursor::{Flaw, Problem};
 
 /// The largest number of arguments that a line has.
 pub const MOST_ARGS: usize = 7;
-/// The opaque with which a broker answers a request that had none.
+/// The *opaque* is the number that pairs a reply with its request. A broker answers with this one
+/// if the request had none.
 const NO_OPAQUE: i64 = i32::MAX as i64;
-/// The Java client counts its opaques up from -2^31, where no other protocol has numbers. An opaque
-/// below this is taken to be one of them.
+/// The Java client counts its opaques up from -2^31, and no other text protocol has such numbers.
+/// An opaque below this is taken to be one of them.
 const JAVA_OPAQUES_END: i64 = -1_000_000;
 
 const UNKNOWN_VERB: Flaw = Flaw::expected("a MetaQ command, such as put, get, value or result", 0);

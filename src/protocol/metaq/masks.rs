@@ -11,6 +11,7 @@ use super::record::{CHECKSUM_OFFSET, HEADER_SIZE, Header, UNCHECKED, body_start,
 use crate::model::pseudonym::Scalar;
 use crate::model::{Body, Disclosure, Mask, Masks, Sensitive};
 
+/// Masks the messages that a command carries.
 pub fn command(frame: &Frame<'_>, masks: &mut Masks<'_>) {
     if !masks.disclosure.hides(Sensitive::Body) {
         return;

@@ -49,10 +49,11 @@ struct MetaQ {
     put_count: u64,
     /// Whether the latest opaque was one of the Java client's, which never uses one twice.
     is_java_client: bool,
-    /// Whether any reply has been seen. If not, the capture may lack the broker's side, and it is
-    /// no fault that requests pile up.
+    /// Whether any reply has been seen. If not, the capture may lack the broker's side, so requests
+    /// that pile up are not a fault.
     has_seen_reply: bool,
-    /// A limit that the pending requests reached before the first reply, with which it is reported.
+    /// A limit that the pending requests reached before any reply was seen. It is reported when the
+    /// first reply comes.
     unreported_limit: Option<&'static Limit>,
 }
 

@@ -13,6 +13,7 @@ use crate::limits::{Limit, REQUESTS};
 use crate::model::Transaction;
 use crate::util::budget::Share;
 
+/// A request that the broker has not answered yet.
 pub struct Request {
     pub verb: Verb,
     pub kind: RequestKind,
@@ -76,8 +77,8 @@ impl Request {
     }
 }
 
-/// Identifies a pending request. The opaque is not enough, since a simple client uses the same one
-/// for all its requests.
+/// Identifies a pending request. The *opaque*, which is the number that a reply repeats, is not
+/// enough, since a simple client uses the same one for all its requests.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct RequestKey {
     opaque: i64,
@@ -85,6 +86,7 @@ struct RequestKey {
     sequence: u64,
 }
 
+/// The unanswered requests of one connection, and the offsets that it has been sent so far.
 pub struct PendingRequests {
     requests: BTreeMap<RequestKey, Request>,
     /// The sequence number of the latest request.
@@ -110,7 +112,8 @@ impl PendingRequests {
 
     /// Remembers a request. An error names a limit, for which this or an older one was dropped.
     pub fn add(&mut self, opaque: i64, request: Request) -> Result<(), &'static Limit> {
-        // If the client uses an opaque again after a hole, we take it that the hole had the reply.
+        // If the client uses an opaque again after a hole, we assume that the earlier reply was in
+        // the hole.
         while let Some(key) = self.oldest_with(opaque)
             && key.sequence <= self.maybe_answered_up_to
         {
@@ -161,12 +164,12 @@ impl PendingRequests {
         Ok(Some(offsets))
     }
 
-    /// Notes that bytes from the broker went by unread, which may have answered any request so far.
+    /// Notes that bytes from the broker were lost. They may have answered any request so far.
     pub fn note_lost_replies(&mut self) {
         self.maybe_answered_up_to = self.last_sequence;
     }
 
-    /// Notes that bytes went by unread from a client that may use an opaque twice.
+    /// Notes that bytes were lost from a client that may use an opaque twice.
     ///
     /// If replies were lost as well, all the pending requests are forgotten. One of them may have
     /// been answered unseen, and the next reply may be to an unseen request with the same opaque.

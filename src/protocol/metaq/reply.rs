@@ -140,7 +140,7 @@ fn emit_records(
     while at + HEADER_SIZE <= end {
         let piece = frame.piece_at(at);
         let Some(header) = Header::read(piece) else {
-            // A hole has taken the header, and with it the offset of the next record.
+            // The header lies in a hole, so we have to search for the next record.
             out.unread();
             at = frame.record_after_hole(at).unwrap_or(end);
             continue;

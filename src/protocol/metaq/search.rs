@@ -13,7 +13,8 @@ use crate::protocol::{Probe, Search};
 /// frames, but what comes after them soon gives that away.
 const CHAIN_LENGTH: usize = 16;
 
-/// Returns whether a line can only be MetaQ. A client of memcached could have sent the others.
+/// Returns whether a line is *distinctive*, which means that it can only be MetaQ. A client of
+/// memcached could have sent any other line.
 fn is_distinctive(line: &Line<'_>) -> bool {
     let is_memcached_verb = matches!(
         line.verb,
@@ -120,8 +121,8 @@ fn probe_chain(
             if !is_expected(&line) {
                 return Probe::No;
             }
-            // The first frame must be whole, so that its length is put to the test. Only in a
-            // stream that is known to be MetaQ is an opaque of the Java client proof enough.
+            // The first frame must be whole, so that its length is put to the test. But if the
+            // stream is known to be MetaQ, an opaque of the Java client is proof enough.
             let line_is_proof = distinctive_needed == 0 && line.is_from_java_client();
             if rest.is_none() && !line_is_proof {
                 let is_worth_waiting = line.frame_size() <= LONGEST_SOUGHT_FRAME;

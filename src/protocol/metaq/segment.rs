@@ -20,6 +20,7 @@ const READ_AHEAD: usize = 256 * 1024;
 /// A segment's name is its offset in the partition, padded with zeros to this many digits.
 const NAME_DIGITS: usize = 20;
 
+// The kinds of damage that a segment can have.
 const TORN: Problem =
     Problem::Expected("a whole record, but the file ends within it (a torn tail)");
 const WRONG_LENGTH: Problem =
