@@ -1,18 +1,22 @@
-//! What differs between brokers: the standard leaves destinations, windows and nacks to them.
+//! What differs between brokers. The standard lets each define its own destinations, prefetch and
+//! handling of a `NACK`.
 
 use std::borrow::Cow;
 
+use super::header_name::HeaderName;
 use super::headers::Headers;
-use super::verb::Name;
 use crate::model::{Prefetch, Route, Sharing};
 
+/// The prefix of a queue's destination.
 const QUEUE: &[u8] = b"/queue/";
-/// RabbitMQ's other names for a queue. It delivers their messages under [`QUEUE`].
+/// RabbitMQ's other prefixes for a queue. It delivers their messages under [`QUEUE`].
 const QUEUE_ALIASES: [&[u8]; 2] = [b"/amq/queue/", b"/reply-queue/"];
-/// A queue for replies, by a name that holds only on its own connection.
+/// The prefix of a queue for replies, whose name is valid only on its own connection.
 pub const TEMP_QUEUE: &[u8] = b"/temp-queue/";
+/// Further prefixes that mean a queue to some broker.
 const OTHER_QUEUES: [&[u8]; 4] = [TEMP_QUEUE, b"/remote-temp-queue/", b"queue:", b"jms.queue."];
 
+/// The broker's product, as far as that changes what a frame means.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Broker {
     RabbitMq,
@@ -26,7 +30,7 @@ pub enum Broker {
 }
 
 impl Broker {
-    /// Tells a broker by the product in its `server` header.
+    /// Recognises a broker by the product in its `server` header.
     pub fn named(product: &[u8]) -> Broker {
         match product {
             b"RabbitMQ" => Broker::RabbitMq,
@@ -36,9 +40,9 @@ impl Broker {
         }
     }
 
-    /// Tells a broker by the `message-id` that it has given a delivery.
+    /// Recognises a broker by the `message-id` that it has given a delivery.
     pub fn by_message_id(headers: &Headers<'_>) -> Broker {
-        let id = headers.get(Name::MessageId).unwrap_or_default();
+        let id = headers.get(HeaderName::MessageId).unwrap_or_default();
         if rabbitmq_consumer_tag(headers).is_some() {
             Broker::RabbitMq
         } else if id.starts_with(b"ID:") {
@@ -66,11 +70,11 @@ impl Broker {
         }
     }
 
-    /// Returns the window that a `SUBSCRIBE` sets. Portable clients send the headers of several
+    /// Returns the prefetch that a `SUBSCRIBE` sets. Portable clients send the headers of several
     /// brokers, and each broker ignores those of the others.
     pub fn prefetch(self, headers: &Headers<'_>) -> Prefetch {
-        let count = headers.number(Name::PrefetchCount);
-        let size = headers.number(Name::PrefetchSize);
+        let count = headers.number(HeaderName::PrefetchCount);
+        let size = headers.number(HeaderName::PrefetchSize);
         match (self, count, size) {
             (Broker::RabbitMq, None | Some(0), _) => Prefetch::Unlimited,
             (Broker::RabbitMq, Some(limit), _)
@@ -84,7 +88,9 @@ impl Broker {
     pub fn requeues(self, headers: &Headers<'_>) -> Option<bool> {
         match self {
             Broker::ActiveMq | Broker::Artemis => Some(false),
-            _ if headers.has(Name::Requeue) => Some(!headers.is(Name::Requeue, "false")),
+            _ if headers.has(HeaderName::Requeue) => {
+                Some(!headers.is(HeaderName::Requeue, "false"))
+            }
             Broker::RabbitMq => Some(true),
             Broker::Other | Broker::Unknown => None,
         }
@@ -93,16 +99,17 @@ impl Broker {
 
 /// Returns the consumer's tag from a `message-id` of RabbitMQ's, which is `TAG@@SESSION@@NUMBER`.
 pub fn rabbitmq_consumer_tag<'a>(headers: &Headers<'a>) -> Option<&'a [u8]> {
-    let id = headers.raw(Name::MessageId)?;
+    let id = headers.raw(HeaderName::MessageId)?;
     Some(&id[..memchr::memmem::rfind(id, b"@@session-")?])
 }
 
+/// Returns the address of the queue with this name.
 pub fn queue_address(name: &[u8]) -> Cow<'static, [u8]> {
     Cow::Owned([QUEUE, name].concat())
 }
 
-/// Returns the [common route](crate::model::Message::common_route) of an
-/// [address](Broker::address).
+/// Returns the exchange and the routing key that an [address](Broker::address) stands for in the
+/// broker's other protocols.
 pub fn common_route(address: &[u8]) -> Route<'_> {
     if let Some(queue) = address.strip_prefix(QUEUE) {
         Route::to_queue(queue)
@@ -126,15 +133,15 @@ pub fn common_route(address: &[u8]) -> Route<'_> {
 /// headers show a queue, each subscriber is taken to get a copy.
 pub fn sharing(address: &[u8], headers: &Headers<'_>) -> Sharing {
     let is_routed = |routing_type| {
-        headers.is(Name::SubscriptionType, routing_type)
-            || headers.is(Name::DestinationType, routing_type)
+        headers.is(HeaderName::SubscriptionType, routing_type)
+            || headers.is(HeaderName::DestinationType, routing_type)
     };
     let is_named_queue = address.starts_with(QUEUE)
         || OTHER_QUEUES.iter().any(|kind| address.starts_with(kind))
         // Artemis names one queue of an address in this way.
         || address.windows(2).any(|pair| pair == b"::");
 
-    if headers.has(Name::StreamOffset) || headers.is(Name::Browser, "true") {
+    if headers.has(HeaderName::StreamOffset) || headers.is(HeaderName::Browser, "true") {
         Sharing::Stream
     } else if is_routed("ANYCAST") || (is_named_queue && !is_routed("MULTICAST")) {
         Sharing::Queue

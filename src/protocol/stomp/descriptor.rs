@@ -1,7 +1,8 @@
 //! What the rest of the program knows about STOMP.
 
 use super::advice::ADVICE;
-use super::verb::{Name, Verb};
+use super::header_name::HeaderName;
+use super::verb::Verb;
 use super::{Stomp, message, search};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
@@ -114,11 +115,11 @@ fn vocabulary() -> Vocabulary {
     }
 }
 
-fn definition(&name: &Name) -> FieldDefinition {
+fn definition(&name: &HeaderName) -> FieldDefinition {
     FieldDefinition {
         name: name.field(),
         holds: match name {
-            Name::PrefetchCount => Holds::Number,
+            HeaderName::PrefetchCount => Holds::Number,
             _ => Holds::Text,
         },
     }

@@ -4,9 +4,10 @@
 
 use memchr::{memchr, memchr2_iter};
 
+use super::header_name::HeaderName;
 use super::headers::{Escapes, Headers, lines, number};
 use super::limits::HEAD;
-use super::verb::{Name, Verb, line_end};
+use super::verb::{Verb, line_end};
 use crate::limits::FRAME;
 use crate::model::Body;
 use crate::util::cursor::{Flaw, Problem, Read};
@@ -40,7 +41,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn content_length(&self) -> Option<usize> {
-        self.headers.number(Name::ContentLength)
+        self.headers.number(HeaderName::ContentLength)
     }
 
     /// Returns what is wrong with the head, although the frame can be read.
@@ -52,12 +53,13 @@ impl<'a> Frame<'a> {
         if let Some(line) = self.headers.stray_line {
             return Some(flaw("a colon in each header", line.0));
         }
-        let length = self.headers.raw(Name::ContentLength)?;
+        let length = self.headers.raw(HeaderName::ContentLength)?;
         let is_wrong = self.content_length().is_none();
         is_wrong.then(|| flaw("a number as the content-length", length))
     }
 }
 
+/// Returns what follows the first line end, or no bytes if there is none.
 pub fn after_first_line(bytes: &[u8]) -> &[u8] {
     memchr(b'\n', bytes).map_or(&[], |end| &bytes[end + 1..])
 }
@@ -85,7 +87,7 @@ pub fn head_length(bytes: &[u8], searched: usize) -> Read<Option<usize>> {
     Ok(None)
 }
 
-/// How far the bytes of an incomplete frame have been searched, so that none is searched twice.
+/// How far an incomplete frame has been searched for its end, so that no byte is searched twice.
 #[derive(Clone, Copy)]
 pub enum Progress {
     InHead { searched: usize },
@@ -109,9 +111,10 @@ pub enum Extent {
 }
 
 impl Progress {
-    /// Looks for the end of the frame that `bytes` start with. They start as at the last call.
+    /// Looks for the end of the frame that `bytes` start with. They must begin at the same place as
+    /// in the last call.
     ///
-    /// If no NUL stands where `content-length` says, the frame runs on to the next. A broker has
+    /// If no NUL stands where `content-length` says, the frame runs on to the next. A broker would
     /// read that far too.
     pub fn advance(&mut self, bytes: &[u8]) -> Read<Extent> {
         let (head_length, searched) = match *self {

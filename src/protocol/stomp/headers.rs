@@ -6,21 +6,24 @@ use std::str::FromStr;
 use foldhash::HashSet;
 use memchr::memchr;
 
-use super::verb::Name;
+use super::header_name::HeaderName;
 use crate::model::{Field, Guarded, Put, Secrets, Value, Visitor, WireType};
 
 /// Whether a backslash in a header starts an escape.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Escapes {
-    /// It does from STOMP 1.1 on.
+    /// STOMP 1.1 and later have escapes.
     Used,
+    /// STOMP 1.0 has none, and neither has a login or its answer in any version.
     Unused,
-    /// The version was not captured, so each name and value is judged by its looks.
+    /// The version was not captured, so a name or a value is unescaped only if it is valid as
+    /// escaped text.
     #[default]
     Unknown,
 }
 
 impl Escapes {
+    /// Replaces the escapes in a header's name or value with the bytes that they stand for.
     pub fn undo(self, text: &[u8]) -> Cow<'_, [u8]> {
         if self == Escapes::Unused || !text.contains(&b'\\') {
             return Cow::Borrowed(text);
@@ -84,19 +87,19 @@ pub fn number<T: FromStr>(text: &[u8]) -> Option<T> {
 pub struct Headers<'a> {
     text: &'a [u8],
     escapes: Escapes,
-    /// The value of each [`Name`], with its escapes.
-    known: [Option<&'a [u8]>; Name::COUNT],
-    /// The first line that is no header.
+    /// The value of each [`HeaderName`], with its escapes.
+    known: [Option<&'a [u8]>; HeaderName::COUNT],
+    /// The first line that is not a header, because it has no colon.
     pub stray_line: Option<Line<'a>>,
 }
 
 impl<'a> Headers<'a> {
-    /// `text` starts behind the frame's first line.
+    /// Reads the headers in `text`, which starts after the frame's first line.
     pub fn read(text: &'a [u8], escapes: Escapes) -> Self {
         let mut headers = Headers {
             text,
             escapes,
-            known: [None; Name::COUNT],
+            known: [None; HeaderName::COUNT],
             stray_line: None,
         };
         for line in lines(text) {
@@ -104,7 +107,7 @@ impl<'a> Headers<'a> {
                 headers.stray_line.get_or_insert(line);
                 continue;
             };
-            if let Some(name) = Name::of(name) {
+            if let Some(name) = HeaderName::of(name) {
                 headers.known[name as usize].get_or_insert(value);
             }
         }
@@ -112,24 +115,25 @@ impl<'a> Headers<'a> {
     }
 
     /// Returns a header's value as it is on the wire.
-    pub fn raw(&self, name: Name) -> Option<&'a [u8]> {
+    pub fn raw(&self, name: HeaderName) -> Option<&'a [u8]> {
         self.known[name as usize]
     }
 
-    pub fn has(&self, name: Name) -> bool {
+    pub fn has(&self, name: HeaderName) -> bool {
         self.raw(name).is_some()
     }
 
-    pub fn get(&self, name: Name) -> Option<Cow<'a, [u8]>> {
+    /// Returns a header's value with its escapes undone.
+    pub fn get(&self, name: HeaderName) -> Option<Cow<'a, [u8]>> {
         self.raw(name).map(|value| self.escapes.undo(value))
     }
 
-    pub fn number<T: FromStr>(&self, name: Name) -> Option<T> {
+    pub fn number<T: FromStr>(&self, name: HeaderName) -> Option<T> {
         number(self.raw(name)?)
     }
 
     /// Returns whether a header has this value, in upper or in lower case.
-    pub fn is(&self, name: Name, word: &str) -> bool {
+    pub fn is(&self, name: HeaderName, word: &str) -> bool {
         self.raw(name)
             .is_some_and(|value| value.eq_ignore_ascii_case(word.as_bytes()))
     }
@@ -144,7 +148,7 @@ impl<'a> Headers<'a> {
     }
 
     /// Shows a header under its name as a field, if the frame has it.
-    pub fn show(&self, name: Name, visitor: &mut dyn Visitor) {
+    pub fn show(&self, name: HeaderName, visitor: &mut dyn Visitor) {
         if let Some(raw) = self.raw(name)
             && visitor.wants(name.field())
         {
@@ -152,11 +156,12 @@ impl<'a> Headers<'a> {
         }
     }
 
-    /// Shows the headers that `is_shown` does not accept as the table `headers`, and the later
-    /// values of repeated ones as the list `repeated_headers`. Credentials are masked.
+    /// Shows the remaining headers as the table `headers`, and the later values of repeated ones as
+    /// the list `repeated_headers`. `is_shown` says which headers the caller has shown already.
+    /// Credentials are masked.
     pub fn show_others(
         &self,
-        is_shown: impl Fn(Name) -> bool,
+        is_shown: impl Fn(HeaderName) -> bool,
         secrets: Secrets,
         visitor: &mut dyn Visitor,
     ) {
@@ -164,18 +169,20 @@ impl<'a> Headers<'a> {
             return;
         }
         let mut names = HashSet::default();
-        let (mut firsts, mut repeats) = (Vec::new(), Vec::new());
+        let mut firsts = Vec::new();
+        let mut repeats = Vec::new();
         for header @ (name, _) in lines(self.text).filter_map(Line::split) {
             if !names.insert(name) {
                 repeats.push(header);
-            } else if !Name::of(name).is_some_and(&is_shown) {
+            } else if !HeaderName::of(name).is_some_and(&is_shown) {
                 firsts.push(header);
             }
         }
 
         let show_table = |headers: &[(&[u8], &[u8])], visitor: &mut dyn Visitor| {
             for &(name, value) in headers {
-                let (name, text) = (self.escapes.undo(name), self.escapes.undo(value));
+                let name = self.escapes.undo(name);
+                let text = self.escapes.undo(value);
                 visitor.field(Field::new(&*name, &*text).typed(WireType::String).at(value));
             }
         };

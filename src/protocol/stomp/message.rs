@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::broker::{Broker, TEMP_QUEUE, common_route, queue_address};
 use super::frame::Frame;
+use super::header_name::HeaderName;
 use super::headers::Headers;
-use super::verb::Name;
 use crate::model::{
     Body, Death, FieldDefinition, Ids, Kind, Message, PUBLISHER_HEADERS, Put, Receipt, ReplyWanted,
     Route, Sharing, Transaction, Visitor, Wire, creation_time, definitions,
@@ -17,19 +17,19 @@ use crate::protocol::amqp10::percent_decode;
 pub const ENVELOPE: &[FieldDefinition] = definitions![address: Text, redelivered: Flag];
 
 /// The headers that are shown as properties of their own.
-pub const PROPERTIES: &[Name] = &[
-    Name::ContentType,
-    Name::ContentEncoding,
-    Name::MessageId,
-    Name::CorrelationId,
-    Name::ReplyTo,
+pub const PROPERTIES: &[HeaderName] = &[
+    HeaderName::ContentType,
+    HeaderName::ContentEncoding,
+    HeaderName::MessageId,
+    HeaderName::CorrelationId,
+    HeaderName::ReplyTo,
 ];
 
 /// What is known of a message from the frames before it.
 pub struct Envelope<'a> {
     pub kind: Kind,
     pub broker: Broker,
-    /// Its destination, by [`Broker::address`].
+    /// Its destination, in the one spelling that [`Broker::address`] gives it.
     pub address: &'a [u8],
     /// The id of the subscription that it is delivered to.
     pub consumer: Option<&'a [u8]>,
@@ -40,24 +40,26 @@ pub struct Envelope<'a> {
     pub seeks_publisher: bool,
 }
 
+/// Reports the message in a frame whose command has been reported.
 pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
     let headers = &frame.headers;
     let is_delivery = envelope.kind == Kind::Deliver;
-    let redelivered = is_delivery && headers.is(Name::Redelivered, "true");
+    let redelivered = is_delivery && headers.is(HeaderName::Redelivered, "true");
     let show_envelope = |visitor: &mut dyn Visitor| {
-        visitor.put_some("address", headers.get(Name::Destination).as_deref());
+        visitor.put_some("address", headers.get(HeaderName::Destination).as_deref());
         if is_delivery {
             visitor.put("redelivered", redelivered);
         }
     };
     let secrets = out.secrets();
     // In a `SEND`, `message-id` is a header of the application's, which the broker replaces.
-    let is_property = |name| PROPERTIES.contains(&name) && (is_delivery || name != Name::MessageId);
+    let is_property =
+        |name| PROPERTIES.contains(&name) && (is_delivery || name != HeaderName::MessageId);
     let is_shown_elsewhere = |name| {
         is_property(name)
             || frame.verb.arguments().contains(&name)
-            || name == Name::ContentLength
-            || (is_delivery && name == Name::Redelivered)
+            || name == HeaderName::ContentLength
+            || (is_delivery && name == HeaderName::Redelivered)
     };
     let show_properties = |visitor: &mut dyn Visitor| {
         for &name in PROPERTIES.iter().filter(|&&name| is_property(name)) {
@@ -66,20 +68,20 @@ pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
         headers.show_others(is_shown_elsewhere, secrets, visitor);
     };
 
-    let content_type = headers.get(Name::ContentType);
+    let content_type = headers.get(HeaderName::ContentType);
     let body = Body {
         content_type: content_type.as_deref(),
-        content_encoding: headers.raw(Name::ContentEncoding),
+        content_encoding: headers.raw(HeaderName::ContentEncoding),
         properties: Some(&show_properties),
         ..frame.body
     };
     // The broker makes up `message-id`, so that cannot lead from a delivery back to its publish.
-    let message_id = headers.get(Name::AmqpMessageId);
-    let correlation_id = headers.get(Name::CorrelationId);
-    let reply_to = headers.get(Name::ReplyTo);
+    let message_id = headers.get(HeaderName::AmqpMessageId);
+    let correlation_id = headers.get(HeaderName::CorrelationId);
+    let reply_to = headers.get(HeaderName::ReplyTo);
     let reply_to = reply_to.map(|reply_to| envelope.broker.address(reply_to));
     let publisher = envelope.seeks_publisher.then(|| {
-        let app_id = headers.get(Name::AppId);
+        let app_id = headers.get(HeaderName::AppId);
         app_id.or_else(|| headers.find(&PUBLISHER_HEADERS))
     });
     let dead_letter = DeadLetter::of(headers);
@@ -114,13 +116,15 @@ pub fn emit(frame: &Frame<'_>, envelope: Envelope<'_>, out: &mut Emitter<'_>) {
         receipt: envelope.receipt,
         transaction: envelope.transaction,
         death: dead_letter.as_ref().map(DeadLetter::death),
-        created: headers.number(Name::Timestamp).and_then(creation_time),
+        created: headers
+            .number(HeaderName::Timestamp)
+            .and_then(creation_time),
         publisher: publisher.flatten().as_deref(),
         ..Message::new(envelope.kind, body)
     });
 }
 
-/// What the headers of a dead-lettered message say of its past.
+/// What the headers of a dead-lettered message say about where it was, and why it left.
 struct DeadLetter<'a> {
     reason: Cow<'a, [u8]>,
     queue: Cow<'a, [u8]>,
@@ -130,17 +134,17 @@ struct DeadLetter<'a> {
 
 impl<'a> DeadLetter<'a> {
     fn of(headers: &Headers<'a>) -> Option<Self> {
-        if let Some(queue) = headers.get(Name::FirstDeathQueue) {
+        if let Some(queue) = headers.get(HeaderName::FirstDeathQueue) {
             return Some(DeadLetter {
-                reason: headers.get(Name::FirstDeathReason)?,
+                reason: headers.get(HeaderName::FirstDeathReason)?,
                 queue: queue_address(&queue),
                 destination: None,
             });
         }
         Some(DeadLetter {
-            reason: headers.get(Name::FailureCause)?,
-            queue: headers.get(Name::OriginalDestination)?,
-            destination: headers.get(Name::OriginalDestination),
+            reason: headers.get(HeaderName::FailureCause)?,
+            queue: headers.get(HeaderName::OriginalDestination)?,
+            destination: headers.get(HeaderName::OriginalDestination),
         })
     }
 

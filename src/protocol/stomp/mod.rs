@@ -20,7 +20,9 @@ mod advice;
 mod broker;
 mod conversation;
 mod descriptor;
+mod error_quotes;
 mod frame;
+mod header_name;
 mod headers;
 mod limits;
 mod masks;
@@ -43,13 +45,15 @@ struct Stomp {
     senders: Sides<Sender>,
 }
 
-/// The place in one side's stream.
+/// The state of reading one side's stream.
 #[derive(Default)]
 struct Sender {
+    /// How far its incomplete frame has been searched.
     progress: Progress,
-    /// Whether it has been seen to put a line end behind a frame, as most brokers do.
+    /// Whether it has been seen to *pad* a frame, which is to put a line end after the NUL. Most
+    /// brokers do that.
     pads_frames: bool,
-    /// Whether the next line end would belong to the last frame, and so be no heart-beat.
+    /// Whether the next line end would be the padding of the last frame, and not a heart-beat.
     is_padding_due: bool,
 }
 
@@ -169,10 +173,10 @@ impl Decoder for Stomp {
         frame.body.truncated = damage.truncated && frame.body.bytes.len() < body.len();
         frame.body.missing = damage.missing_in(body.clone());
         // If the frame ends in another byte than a NUL, its length is wrong.
-        let ends_well = damage.end().last().is_none_or(|&last| last == 0);
+        let ends_with_nul = damage.end().last().is_none_or(|&last| last == 0);
         out.clear(damage.start, damage.length, |masks| {
             masks::frame(&frame, masks);
-            if !ends_well {
+            if !ends_with_nul {
                 masks.hide_range(Sensitive::Undecoded, body.start..damage.length);
             }
         });
@@ -216,9 +220,11 @@ impl Decoder for Stomp {
         let Some(&last) = bytes.last() else {
             return;
         };
-        // A line end behind a frame that was not read must not suggest that the side went on.
+        // A line end behind a frame that was not read is padding, and must not count as a
+        // heart-beat.
         let is_padding = std::mem::replace(&mut self.senders[out.from].is_padding_due, last == 0);
-        // An idle side sends no frame that would end the search.
+        // An idle side sends only heart-beats, and no frame that would end the search. So they are
+        // reported from here.
         if line_end(bytes) == Some(bytes.len()) && !is_padding {
             emit_heartbeat(bytes, out);
         }

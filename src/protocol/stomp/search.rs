@@ -9,11 +9,12 @@ use memchr::memmem::Finder;
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::frame::{Frame, head_length};
+use super::header_name::HeaderName;
 use super::headers::{Escapes, Headers};
 use super::limits::{
     LONGEST_SOUGHT_BODY, LONGEST_SOUGHT_HEAD, LONGEST_SOUGHT_TEXT, MOST_SOUGHT_BEATS,
 };
-use super::verb::{FirstLine, Name, Verb};
+use super::verb::{FirstLine, Verb};
 use crate::model::{Mask, Side};
 use crate::protocol::{Probe, Search};
 
@@ -21,13 +22,13 @@ use crate::protocol::{Probe, Search};
 static DESTINATION: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(b"\ndestination:"));
 
 /// What stands at a place where a frame may start.
-enum Sighting {
+enum Candidate {
     /// A frame of this length, with its NUL.
     Frame(Verb, usize),
     /// The whole head of a frame, whose end has not come.
     Head(Verb),
-    /// A head that is too long to wait for, or a whole one whose body is.
-    Long(Verb),
+    /// A frame whose head or body is too long to wait for.
+    TooLong(Verb),
     /// Something that may still become a head.
     Start,
     Nothing,
@@ -38,7 +39,7 @@ pub fn greets(bytes: &[u8]) -> Probe {
     // The headers of a login are proof enough, so that one is recognised even if it is broken.
     if let FirstLine::Verb(verb @ (Verb::Connect | Verb::Stomp), length) = FirstLine::of(bytes) {
         let start = &bytes[length..bytes.len().min(LONGEST_SOUGHT_HEAD)];
-        if is_typical(verb, &Headers::read(start, Escapes::Unused)) {
+        if has_expected_headers(verb, &Headers::read(start, Escapes::Unused)) {
             return Probe::Yes(Some(Side::Client));
         }
     }
@@ -56,35 +57,35 @@ pub fn finds(bytes: &[u8]) -> Search {
         let start = std::mem::replace(&mut searched, end);
         memrchr(0, &bytes[start..end]).map(|nul| start + nul + 1)
     });
-    let candidates = std::iter::once(overwritten(bytes)).chain(after_nuls);
-    let candidates = candidates.map(|at| at + beats(&bytes[at..]));
+    let candidates = std::iter::once(filler_length(bytes)).chain(after_nuls);
+    let candidates = candidates.map(|at| at + line_ends_length(&bytes[at..]));
     Search::among(bytes, candidates, 0, |bytes| probe_frames(bytes, 2))
 }
 
 /// Looks for a frame from this side, in a stream that is known to be STOMP.
 pub fn resume(from: Side, bytes: &[u8]) -> Search {
     let after_nuls = memchr_iter(0, bytes).map(|nul| nul + 1);
-    let candidates = std::iter::once(overwritten(bytes)).chain(after_nuls);
-    let candidates = candidates.map(|at| at + beats(&bytes[at..]));
-    Search::among(bytes, candidates, 0, |bytes| match sight(bytes) {
-        Sighting::Frame(verb, _) | Sighting::Head(verb) | Sighting::Long(verb)
+    let candidates = std::iter::once(filler_length(bytes)).chain(after_nuls);
+    let candidates = candidates.map(|at| at + line_ends_length(&bytes[at..]));
+    Search::among(bytes, candidates, 0, |bytes| match examine(bytes) {
+        Candidate::Frame(verb, _) | Candidate::Head(verb) | Candidate::TooLong(verb)
             if verb.sender() == from =>
         {
             Probe::Yes(Some(from))
         }
-        Sighting::Start => Probe::More,
+        Candidate::Start => Probe::More,
         _ => Probe::No,
     })
 }
 
-/// Returns how many of the first bytes `-w` may have overwritten. It does that to the rest of a frame
-/// whose start is missing, and so also to the NUL ahead of the next frame.
-fn overwritten(bytes: &[u8]) -> usize {
+/// Returns how many of the first bytes `-w` may have overwritten. It does that to the rest of a
+/// frame whose start is missing, and so also to the NUL ahead of the next frame.
+fn filler_length(bytes: &[u8]) -> usize {
     bytes.iter().take_while(|&&byte| byte == Mask::FILL).count()
 }
 
 /// Returns how many bytes of line ends `bytes` start with.
-fn beats(bytes: &[u8]) -> usize {
+fn line_ends_length(bytes: &[u8]) -> usize {
     let line_ends = bytes.iter().take_while(|byte| b"\r\n".contains(byte));
     line_ends.count()
 }
@@ -93,69 +94,75 @@ fn beats(bytes: &[u8]) -> usize {
 fn probe_frames(mut bytes: &[u8], count: usize) -> Probe {
     let mut sender = None;
     for _ in 0..count {
-        let beats = beats(bytes);
+        let beats = line_ends_length(bytes);
         if beats > MOST_SOUGHT_BEATS {
             return Probe::No;
         }
-        match sight(&bytes[beats..]) {
-            Sighting::Frame(verb, length) if sender.is_none_or(|side| side == verb.sender()) => {
+        match examine(&bytes[beats..]) {
+            Candidate::Frame(verb, length) if sender.is_none_or(|side| side == verb.sender()) => {
                 sender = Some(verb.sender());
                 bytes = &bytes[beats + length..];
             }
-            Sighting::Head(_) | Sighting::Start => return Probe::More,
+            Candidate::Head(_) | Candidate::Start => return Probe::More,
             _ => return Probe::No,
         }
     }
     Probe::Yes(sender)
 }
 
-fn sight(bytes: &[u8]) -> Sighting {
+/// Says how much of a frame `bytes` start with. The *head* of a frame is all that comes before its
+/// body.
+fn examine(bytes: &[u8]) -> Candidate {
     let verb = match FirstLine::of(bytes) {
         FirstLine::Verb(verb, _) => verb,
-        FirstLine::Incomplete => return Sighting::Start,
-        FirstLine::Other => return Sighting::Nothing,
+        FirstLine::Incomplete => return Candidate::Start,
+        FirstLine::Other => return Candidate::Nothing,
     };
     let start = &bytes[..bytes.len().min(LONGEST_SOUGHT_HEAD)];
     let head_length = match head_length(start, 0) {
         Ok(Some(length)) => length,
-        Ok(None) if start.len() < LONGEST_SOUGHT_HEAD => return Sighting::Start,
-        Ok(None) => return Sighting::Long(verb),
-        Err(_) => return Sighting::Nothing,
+        Ok(None) if start.len() < LONGEST_SOUGHT_HEAD => return Candidate::Start,
+        Ok(None) => return Candidate::TooLong(verb),
+        Err(_) => return Candidate::Nothing,
     };
 
     let frame = Frame::new(verb, bytes, head_length, Escapes::Unused);
     let body = &bytes[head_length..];
     let needs_no_header = matches!(verb, Verb::Connect | Verb::Connected | Verb::Disconnect)
         && head_length <= verb.name().len() + b"\r\n\r\n".len();
-    if !needs_no_header && !is_typical(verb, &frame.headers) {
-        return Sighting::Nothing;
+    if !needs_no_header && !has_expected_headers(verb, &frame.headers) {
+        return Candidate::Nothing;
     }
     let body_length = match frame.content_length() {
-        Some(length) if length > LONGEST_SOUGHT_BODY => return Sighting::Long(verb),
+        Some(length) if length > LONGEST_SOUGHT_BODY => return Candidate::TooLong(verb),
         Some(length) => length,
         None => match memchr(0, &body[..body.len().min(LONGEST_SOUGHT_TEXT)]) {
             Some(length) => length,
             None if body.len() < LONGEST_SOUGHT_TEXT => body.len(),
-            None => return Sighting::Long(verb),
+            None => return Candidate::TooLong(verb),
         },
     };
     match body.get(body_length) {
-        Some(0) => Sighting::Frame(verb, head_length + body_length + 1),
-        Some(_) => Sighting::Nothing,
-        None => Sighting::Head(verb),
+        Some(0) => Candidate::Frame(verb, head_length + body_length + 1),
+        Some(_) => Candidate::Nothing,
+        None => Candidate::Head(verb),
     }
 }
 
 /// Returns whether a frame has the headers that go with its verb.
-fn is_typical(verb: Verb, headers: &Headers<'_>) -> bool {
-    let has_any = |names: &[Name]| names.iter().any(|&name| headers.has(name));
+fn has_expected_headers(verb: Verb, headers: &Headers<'_>) -> bool {
+    let has_any = |names: &[HeaderName]| names.iter().any(|&name| headers.has(name));
     match verb {
-        Verb::Send | Verb::Subscribe => headers.has(Name::Destination),
-        Verb::Message => headers.has(Name::Destination) && headers.has(Name::MessageId),
-        Verb::Ack | Verb::Nack => has_any(&[Name::Id, Name::MessageId]),
-        Verb::Unsubscribe => has_any(&[Name::Id, Name::Destination]),
-        Verb::Begin | Verb::Commit | Verb::Abort => headers.has(Name::Transaction),
-        Verb::Disconnect => has_any(&[Name::Receipt, Name::Session, Name::ContentLength]),
+        Verb::Send | Verb::Subscribe => headers.has(HeaderName::Destination),
+        Verb::Message => headers.has(HeaderName::Destination) && headers.has(HeaderName::MessageId),
+        Verb::Ack | Verb::Nack => has_any(&[HeaderName::Id, HeaderName::MessageId]),
+        Verb::Unsubscribe => has_any(&[HeaderName::Id, HeaderName::Destination]),
+        Verb::Begin | Verb::Commit | Verb::Abort => headers.has(HeaderName::Transaction),
+        Verb::Disconnect => has_any(&[
+            HeaderName::Receipt,
+            HeaderName::Session,
+            HeaderName::ContentLength,
+        ]),
         Verb::Connect | Verb::Stomp | Verb::Connected | Verb::Receipt | Verb::Error => {
             has_any(verb.arguments())
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::deliveries::AckMode;
 use super::receipts::Request;
-use super::{Conversation, emit_command, hash, transaction_of};
+use super::{Conversation, emit_command, hash_id, transaction_of};
 use crate::model::{
     Acks, Effect, Fault, Kind, Outcome, Outstanding, Prefetch, Purpose, Receipt, Settle, Sharing,
     Source, TakesEffect, Turn,
@@ -14,16 +14,16 @@ use crate::protocol::stomp::broker::{
     Broker, TEMP_QUEUE, queue_address, rabbitmq_consumer_tag, sharing,
 };
 use crate::protocol::stomp::frame::Frame;
+use crate::protocol::stomp::header_name::HeaderName;
 use crate::protocol::stomp::headers::Headers;
 use crate::protocol::stomp::message::{self, Envelope};
-use crate::protocol::stomp::verb::Name;
 use crate::protocol::stream_offset::start_effect;
 
 /// The tag under which an ack is reported whose delivery we do not know. Real tags start at 1.
 const UNKNOWN_TAG: u64 = 0;
 
 /// The headers with which a subscriber to a topic asks for messages from before it subscribed.
-const KEEPS_MESSAGES: [&str; 7] = [
+const EARLIER_MESSAGE_HEADERS: [&str; 7] = [
     "durable",
     "persistent",
     "auto-delete",
@@ -34,17 +34,18 @@ const KEEPS_MESSAGES: [&str; 7] = [
 ];
 
 impl Conversation {
+    /// Reports a `SUBSCRIBE`.
     pub(super) fn subscribe(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
-        let Some(destination) = headers.get(Name::Destination) else {
-            let turn = self.ask(frame, Request::Plain(Purpose::Control), out);
+        let Some(destination) = headers.get(HeaderName::Destination) else {
+            let turn = self.remember_request(frame, Request::Plain(Purpose::Control), out);
             emit_command(frame, Purpose::Control, turn, &[], out);
             return;
         };
         let id = subscription_id(headers).unwrap_or_default();
         let mut queue = self.broker.address(destination);
         // Subscribers that name the queue behind a topic or an exchange share its messages.
-        if let Some(name) = headers.get(Name::SharedQueue)
+        if let Some(name) = headers.get(HeaderName::SharedQueue)
             && matches!(self.broker, Broker::RabbitMq | Broker::Unknown)
             && sharing(&queue, headers) == Sharing::Copies
         {
@@ -67,20 +68,21 @@ impl Conversation {
             acks,
             prefetch,
         };
-        let turn = self.ask(frame, Request::Subscribe((*id).into()), out);
+        let turn = self.remember_request(frame, Request::Subscribe((*id).into()), out);
         let mut effects = vec![subscribed];
         if queue.starts_with(b"/topic/")
             && sharing == Sharing::Copies
-            && headers.find(&KEEPS_MESSAGES).is_none()
+            && headers.find(&EARLIER_MESSAGE_HEADERS).is_none()
         {
             effects.push(Effect::StartsEmpty { consumer: &id });
         }
-        if let Some(offset) = headers.get(Name::StreamOffset) {
+        if let Some(offset) = headers.get(HeaderName::StreamOffset) {
             effects.extend(start_effect(&id, &offset));
         }
         emit_command(frame, Purpose::Control, turn, &effects, out);
     }
 
+    /// Reports an `UNSUBSCRIBE`.
     pub(super) fn unsubscribe(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let outstanding = match self.broker {
             Broker::ActiveMq | Broker::Artemis => Outstanding::Requeued,
@@ -88,10 +90,12 @@ impl Conversation {
         };
         let id = subscription_id(&frame.headers);
         let effect = id.as_ref().map(|id| self.end_subscription(id, outstanding));
-        let turn = self.ask(frame, Request::Plain(Purpose::Control), out);
+        let turn = self.remember_request(frame, Request::Plain(Purpose::Control), out);
         emit_command(frame, Purpose::Control, turn, effect.as_slice(), out);
     }
 
+    /// Ends a subscription, and returns the effect of that. `outstanding` says what becomes of its
+    /// unacknowledged deliveries.
     pub(super) fn end_subscription<'a>(
         &mut self,
         id: &'a [u8],
@@ -107,21 +111,22 @@ impl Conversation {
         }
     }
 
+    /// Reports a `MESSAGE`, and the message that it delivers.
     pub(super) fn deliver(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
         // With this, ActiveMQ tells a browser that it has seen all of the queue.
-        if headers.is(Name::Browser, "end") && frame.body.size == 0 {
+        if headers.is(HeaderName::Browser, "end") && frame.body.size == 0 {
             emit_command(frame, Purpose::Flow, Turn::OneWay, &[], out);
             return;
         }
         if self.broker == Broker::Unknown {
             self.broker = Broker::by_message_id(headers);
         }
-        let consumer = self.receiver_of(headers);
+        let consumer = self.subscription_of(headers);
         let receipt = self.remember_delivery(&consumer, headers, out);
         emit_command(frame, Purpose::Deliver, Turn::OneWay, &[], out);
 
-        let destination = headers.get(Name::Destination).unwrap_or_default();
+        let destination = headers.get(HeaderName::Destination).unwrap_or_default();
         let address = self.broker.address(destination);
         let subscription = self.deliveries.subscription(&consumer);
         let known_sharing = subscription.and_then(|subscription| subscription.sharing);
@@ -140,8 +145,8 @@ impl Conversation {
 
     /// Returns the id of the subscription that a `MESSAGE` belongs to. In STOMP 1.0 it may have
     /// none, and then goes by its destination, which can be a pattern.
-    fn receiver_of<'a>(&self, headers: &Headers<'a>) -> Cow<'a, [u8]> {
-        if let Some(id) = headers.get(Name::Subscription) {
+    fn subscription_of<'a>(&self, headers: &Headers<'a>) -> Cow<'a, [u8]> {
+        if let Some(id) = headers.get(HeaderName::Subscription) {
             // Artemis makes up an id from the destination.
             return match id.strip_prefix(b"subscription/") {
                 Some(destination) if self.deliveries.subscription(destination).is_some() => {
@@ -158,7 +163,7 @@ impl Conversation {
         }
         match self.deliveries.only_subscription() {
             Some(only) if only.sharing.is_some() => Cow::Owned(only.id.to_vec()),
-            _ => headers.get(Name::Destination).unwrap_or_default(),
+            _ => headers.get(HeaderName::Destination).unwrap_or_default(),
         }
     }
 
@@ -171,7 +176,7 @@ impl Conversation {
     ) -> Receipt {
         // Some clients put an ack mode on what they send, and brokers pass it on.
         let ack_id = headers
-            .get(Name::Ack)
+            .get(HeaderName::Ack)
             .filter(|_| ack_mode(headers).is_none());
         let known = self.deliveries.subscription(consumer);
         let mode = match known {
@@ -189,7 +194,7 @@ impl Conversation {
         if mode == AckMode::Auto {
             return Receipt::None;
         }
-        let Some(id) = ack_id.or_else(|| headers.get(Name::MessageId)) else {
+        let Some(id) = ack_id.or_else(|| headers.get(HeaderName::MessageId)) else {
             return Receipt::None;
         };
 
@@ -197,7 +202,7 @@ impl Conversation {
             Some(_) => Ok(()),
             None => self.deliveries.subscribe(consumer, mode, None),
         };
-        match subscribed.and_then(|()| self.deliveries.add(consumer, hash(&id))) {
+        match subscribed.and_then(|()| self.deliveries.add(consumer, hash_id(&id))) {
             Ok(tag) if mode == AckMode::Unknown => Receipt::Possible(tag),
             Ok(tag) => Receipt::Owed(tag),
             Err(limit) => {
@@ -212,12 +217,14 @@ impl Conversation {
     pub(super) fn settle(&mut self, frame: &Frame<'_>, outcome: Outcome, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
         // STOMP 1.2 quotes `id`, and earlier versions `message-id`. Some clients send both.
-        let subscription = headers.get(Name::Subscription);
-        let mut ids = [Name::Id, Name::MessageId]
+        let subscription = headers.get(HeaderName::Subscription);
+        let mut ids = [HeaderName::Id, HeaderName::MessageId]
             .into_iter()
             .filter_map(|name| headers.get(name));
-        let mut acked =
-            ids.find_map(|id| self.deliveries.acked_by(hash(&id), subscription.as_deref()));
+        let mut acked = ids.find_map(|id| {
+            self.deliveries
+                .acked_by(hash_id(&id), subscription.as_deref())
+        });
         let is_nack = outcome == Outcome::Nack;
         // ActiveMQ rejects only the one message, whatever the mode.
         if let Some(acked) = acked
@@ -239,6 +246,8 @@ impl Conversation {
         };
         let effects: &[_] = match &acked {
             None => &[settle(UNKNOWN_TAG..=UNKNOWN_TAG, Source::Wire)],
+            // The ack names only its last delivery. That it covers the earlier ones may be
+            // inferred.
             Some(acked) => {
                 let (&first, &last) = (acked.tags.start(), acked.tags.end());
                 let named = settle(last..=last, Source::Wire);
@@ -249,11 +258,13 @@ impl Conversation {
                 }
             }
         };
-        let turn = self.ask(frame, Request::Plain(Purpose::Settle), out);
+        let turn = self.remember_request(frame, Request::Plain(Purpose::Settle), out);
         emit_command(frame, Purpose::Settle, turn, effects, out);
 
         match (acked, transaction) {
-            (Some(acked), Some(transaction)) => self.deliveries.hold(transaction, acked),
+            (Some(acked), Some(transaction)) => {
+                self.deliveries.add_uncommitted_ack(transaction, acked)
+            }
             (Some(acked), None) => self.deliveries.forget(&acked.subscription, acked.tags),
             // The ledger may still wait for the ack of a delivery that we have forgotten.
             (None, _) if self.deliveries.take_forgotten() => out.unread(),
@@ -262,15 +273,17 @@ impl Conversation {
     }
 }
 
-/// Returns the id in a `SUBSCRIBE` or an `UNSUBSCRIBE`, for which STOMP 1.0 can use the destination.
+/// Returns the id in a `SUBSCRIBE` or an `UNSUBSCRIBE`, for which STOMP 1.0 can use the
+/// destination.
 fn subscription_id<'a>(headers: &Headers<'a>) -> Option<Cow<'a, [u8]>> {
     headers
-        .get(Name::Id)
-        .or_else(|| headers.get(Name::Destination))
+        .get(HeaderName::Id)
+        .or_else(|| headers.get(HeaderName::Destination))
 }
 
+/// Returns the mode in the `ack` header, or `None` if that is absent or holds something else.
 fn ack_mode(headers: &Headers<'_>) -> Option<AckMode> {
-    match headers.raw(Name::Ack)?.trim_ascii() {
+    match headers.raw(HeaderName::Ack)?.trim_ascii() {
         b"auto" => Some(AckMode::Auto),
         b"client" => Some(AckMode::Client),
         b"client-individual" => Some(AckMode::ClientIndividual),

@@ -10,32 +10,37 @@ use foldhash::HashMap;
 use crate::limits::Limit;
 use crate::model::{Sharing, Source, Transaction};
 use crate::protocol::stomp::limits::{
-    COPIES_SEARCHED, ENTRY_SIZE, PRESUMED_ACKED, SUBSCRIPTIONS, UNACKED, UNACKED_IN_DOUBT,
-    UNCOMMITTED,
+    COPIES_SEARCHED, ENTRY_SIZE, PRESUMED_ACKED, SUBSCRIPTIONS, UNACKED, UNACKED_IN_UNKNOWN_MODE,
+    UNCOMMITTED_ACKS,
 };
 use crate::util::budget::{Budget, Share};
 
 /// A subscription's id, or its destination if it has none.
 pub type SubscriptionId = Rc<[u8]>;
 
+/// How a subscription acknowledges its deliveries, which the `ack` header of its `SUBSCRIBE` sets.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AckMode {
+    /// The subscription sends no acks.
     Auto,
     /// An ack also covers the subscription's earlier deliveries.
     Client,
+    /// An ack covers only the delivery that it names.
     ClientIndividual,
-    /// The `SUBSCRIBE` was not captured, but the subscription is known to acknowledge.
+    /// The `SUBSCRIBE` was not captured, but the mode is known to be one of the two that send acks.
     EitherClient,
+    /// The `SUBSCRIBE` was not captured, and nothing shows whether acks are sent.
     Unknown,
 }
 
 pub struct Subscription {
     pub id: SubscriptionId,
     pub mode: AckMode,
-    /// It is `None` if the `SUBSCRIBE` was not captured.
+    /// How its destination hands out messages, or `None` if the `SUBSCRIBE` was not captured.
     pub sharing: Option<Sharing>,
     /// The hash of each unacknowledged delivery's id, by its tag.
     unacked: BTreeMap<u64, u64>,
+    /// This counts the subscription against the budget, until it is dropped.
     _memory: Share,
 }
 
@@ -43,20 +48,23 @@ pub struct Subscription {
 pub struct Acked {
     pub subscription: SubscriptionId,
     pub tags: RangeInclusive<u64>,
+    /// Whether the wire shows that the ack covers all of these tags, or we have inferred it.
     pub pairing: Source,
 }
 
+/// The subscriptions of one connection, and their unacknowledged deliveries.
 pub struct Deliveries {
     subscriptions: HashMap<SubscriptionId, Subscription>,
     /// The subscription of each unacknowledged delivery, by the hash of its id and its tag. Several
     /// subscriptions can get a message under one id.
     by_id: BTreeMap<(u64, u64), SubscriptionId>,
-    /// The latest deliveries that an ack of an unknown mode was taken to cover, by their ids.
+    /// The latest deliveries that an ack of an unknown mode was assumed to cover. Each has the hash
+    /// of its id, and its subscription.
     presumed_acked: VecDeque<(u64, SubscriptionId)>,
     /// The acks that wait for a commit, by their transactions and their last tags.
     uncommitted: BTreeMap<(Transaction, u64), Acked>,
     last_tag: u64,
-    /// Whether deliveries have been forgotten since an ack last needed one of them.
+    /// Whether deliveries have been dropped for lack of room since the last ack that matched none.
     has_forgotten: bool,
     budget: Budget,
     /// The memory of `by_id` and `uncommitted`.
@@ -145,7 +153,7 @@ impl Deliveries {
         self.by_id.insert((id, self.last_tag), receiver.id.clone());
 
         if receiver.mode == AckMode::Unknown
-            && receiver.unacked.len() > UNACKED_IN_DOUBT
+            && receiver.unacked.len() > UNACKED_IN_UNKNOWN_MODE
             && let Some((&oldest, _)) = receiver.unacked.first_key_value()
         {
             self.forget(subscription, oldest..=oldest);
@@ -169,7 +177,8 @@ impl Deliveries {
     /// Returns what an ack settles, or `None` if it names no delivery that is remembered.
     ///
     /// If the mode was not captured, an ack is taken to cover the earlier deliveries, until one of
-    /// those gets an ack of its own. Otherwise a healthy consumer would seem to leave them unsettled.
+    /// those gets an ack of its own. Otherwise a healthy consumer would seem to leave them
+    /// unsettled.
     pub fn acked_by(&mut self, id: u64, subscription: Option<&[u8]>) -> Option<Acked> {
         let found = self.find(id, subscription).or_else(|| self.find(id, None));
         let Some((tag, subscription)) = found else {
@@ -218,8 +227,8 @@ impl Deliveries {
 
     /// Keeps an ack until its transaction ends, because its deliveries can be acknowledged again
     /// after an abort. Without room for it, they are forgotten at once.
-    pub fn hold(&mut self, transaction: Transaction, acked: Acked) {
-        if self.uncommitted.len() == UNCOMMITTED || self.memory.grow(ENTRY_SIZE).is_err() {
+    pub fn add_uncommitted_ack(&mut self, transaction: Transaction, acked: Acked) {
+        if self.uncommitted.len() == UNCOMMITTED_ACKS || self.memory.grow(ENTRY_SIZE).is_err() {
             self.forget(&acked.subscription, acked.tags);
             self.has_forgotten = true;
         } else if self
@@ -231,19 +240,21 @@ impl Deliveries {
         }
     }
 
+    /// Forgets a transaction's acks, and the deliveries that they have now settled.
     pub fn commit(&mut self, transaction: Transaction) {
         for acked in self.take_acks(transaction) {
             self.forget(&acked.subscription, acked.tags);
         }
     }
 
+    /// Forgets a transaction's acks. Their deliveries are still unsettled, and stay.
     pub fn roll_back(&mut self, transaction: Transaction) {
         self.take_acks(transaction);
     }
 
     fn take_acks(&mut self, transaction: Transaction) -> Vec<Acked> {
-        let own = (transaction, 0)..=(transaction, u64::MAX);
-        let acks = self.uncommitted.extract_if(own, |_, _| true);
+        let keys = (transaction, 0)..=(transaction, u64::MAX);
+        let acks = self.uncommitted.extract_if(keys, |_, _| true);
         let acks: Vec<_> = acks.map(|(_, acked)| acked).collect();
         self.memory.shrink(acks.len() * ENTRY_SIZE);
         acks

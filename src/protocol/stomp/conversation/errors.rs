@@ -2,14 +2,14 @@
 
 use super::opening::LOGIN_KEY;
 use super::receipts::Request;
-use super::{Conversation, emit_command, hash};
+use super::{Conversation, emit_command, hash_id};
 use crate::limits::NAME;
 use crate::model::{
     Effect, Outcome, Outstanding, Purpose, Reason, Secrets, Settle, Side, Source, Trouble, Turn,
 };
+use crate::protocol::stomp::error_quotes::{before_quoted_frame, guard_text};
 use crate::protocol::stomp::frame::Frame;
-use crate::protocol::stomp::masks::{before_quoted_frame, guard_text};
-use crate::protocol::stomp::verb::Name;
+use crate::protocol::stomp::header_name::HeaderName;
 use crate::protocol::{Emitter, refusal};
 
 /// The `message` of each error after which RabbitMQ closes the connection.
@@ -54,23 +54,25 @@ const PHRASES: &[(&str, Trouble)] = &[
 ];
 
 /// What an `ERROR` says, with any secret that it quotes masked.
-struct Complaint {
+struct BrokerError {
+    /// The first line of the `message` header.
     message: Option<Vec<u8>>,
     /// The first line of the body. ActiveMQ has a stack trace behind it.
     details: Vec<u8>,
     trouble: Trouble,
+    /// Whether the broker closes the connection after it.
     is_fatal: bool,
     is_about_login: bool,
 }
 
-impl Complaint {
+impl BrokerError {
     fn of(frame: &Frame<'_>, secrets: Secrets) -> Self {
         let first_line = |text: &[u8]| {
             let line = text.trim_ascii().split(|&byte| byte == b'\n').next();
             let line = line.unwrap_or_default().trim_ascii();
             guard_text(&line[..line.len().min(NAME)], secrets).into_owned()
         };
-        let message = frame.headers.get(Name::Message);
+        let message = frame.headers.get(HeaderName::Message);
         let message = message.map(|message| first_line(&message));
         let details = first_line(before_quoted_frame(frame.body.bytes));
 
@@ -79,7 +81,7 @@ impl Complaint {
         let words = String::from_utf8_lossy(&all).to_ascii_lowercase();
         let fatal = FATAL.iter().find(|(name, _)| name.as_bytes() == summary);
         let known = fatal.or_else(|| PHRASES.iter().find(|(phrase, _)| words.contains(phrase)));
-        Complaint {
+        BrokerError {
             trouble: refusal::trouble(&all, known.map_or(Trouble::Other, |&(_, trouble)| trouble)),
             is_fatal: fatal.is_some(),
             is_about_login: LOGIN_PHRASES.iter().any(|phrase| words.contains(phrase)),
@@ -94,7 +96,10 @@ impl Complaint {
         let is_repeated = |message: &&[u8]| {
             memchr::memmem::find(&details, &message.to_ascii_lowercase()).is_some()
         };
-        let message = self.message.as_deref().filter(|it| !is_repeated(it));
+        let message = self
+            .message
+            .as_deref()
+            .filter(|message| !is_repeated(message));
         let (condition, text) = match message {
             Some(message) if details.is_empty() => (None, message),
             _ => (message, &self.details[..]),
@@ -121,33 +126,36 @@ impl Complaint {
 }
 
 impl Conversation {
+    /// Reports an `ERROR`, and what it does to the request that it refuses.
     pub(super) fn error(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
-        let complaint = Complaint::of(frame, out.secrets());
-        let reason = complaint.reason();
-        // If the client has gone on, it may have had a `CONNECTED` that the capture lacks.
-        let has_gone_on = self.frame_counts[Side::Client] > self.frames_before_last_reply;
-        let answers_login = self.login.is_some() && !(has_gone_on && self.lacks_replies);
-        if answers_login || complaint.is_about_login {
-            let (turn, effects) = (Turn::Answers(LOGIN_KEY), [Effect::LoginRefused(reason)]);
+        let error = BrokerError::of(frame, out.secrets());
+        let reason = error.reason();
+        // If the client has sent more frames after its login, it may have had a `CONNECTED` that
+        // the capture lacks.
+        let has_sent_more = self.frame_counts[Side::Client] > self.frames_before_last_reply;
+        let answers_login = self.login.is_some() && !(has_sent_more && self.lacks_replies);
+        if answers_login || error.is_about_login {
+            let turn = Turn::Answers(LOGIN_KEY);
+            let effects = [Effect::LoginRefused(reason)];
             emit_command(frame, Purpose::Connection, turn, &effects, out);
             return;
         }
-        if headers.is(Name::Message, "Server cancelled subscription")
-            && let Some(id) = headers.get(Name::Subscription)
+        if headers.is(HeaderName::Message, "Server cancelled subscription")
+            && let Some(id) = headers.get(HeaderName::Subscription)
         {
             let effects = [self.end_subscription(&id, Outstanding::Kept)];
             emit_command(frame, Purpose::Control, Turn::OneWay, &effects, out);
             return;
         }
 
-        let (key, pairing) = match headers.get(Name::ReceiptId) {
-            Some(id) => (Some(hash(&id)), Source::Wire),
-            None if complaint.is_unprompted() => (None, Source::Inferred),
+        let (key, pairing) = match headers.get(HeaderName::ReceiptId) {
+            Some(id) => (Some(hash_id(&id)), Source::Wire),
+            None if error.is_unprompted() => (None, Source::Inferred),
             None => (self.sole_request(), Source::Inferred),
         };
         let request = key.and_then(|key| self.receipts.take(key));
-        let mut effects = vec![if complaint.is_fatal {
+        let mut effects = vec![if error.is_fatal {
             Effect::Goodbye(Some(reason))
         } else {
             Effect::ErrorReported(reason)

@@ -12,18 +12,21 @@ use self::deliveries::Deliveries;
 use self::opening::Login;
 use self::receipts::{Receipts, Request};
 use super::broker::{Broker, sharing};
+use super::error_quotes::{before_quoted_frame, guard_text};
 use super::frame::Frame;
+use super::header_name::HeaderName;
 use super::headers::Escapes;
-use super::masks::{before_quoted_frame, guard_text};
 use super::message::{self, Envelope};
-use super::verb::{Name, Verb};
+use super::verb::Verb;
 use crate::model::{
     Command, Effect, Fault, Kind, Outcome, PublisherSearch, Purpose, Put, Receipt, Scope, Secrets,
     Settle, Side, Sides, Transaction, Turn, Visitor, Wire,
 };
 use crate::protocol::{Context, Emitter};
 
+/// What is remembered of one connection's frames.
 pub struct Conversation {
+    /// Whether headers have escapes, which depends on the version.
     pub escapes: Escapes,
     broker: Broker,
     /// The login that the broker has yet to answer.
@@ -34,10 +37,11 @@ pub struct Conversation {
     deliveries: Deliveries,
     /// The number of sends with a receipt so far, which gives each its tag.
     publish_count: u64,
-    /// How many frames each side has sent. A loss counts as one of the client's.
+    /// How many frames each side has sent. A gap in the client's stream counts as one frame.
     frame_counts: Sides<u64>,
     /// How many frames the client had sent when the broker sent its latest.
     frames_before_last_reply: u64,
+    /// Decides which sends are searched for the name of their publisher.
     publisher_search: PublisherSearch,
 }
 
@@ -74,7 +78,7 @@ impl Conversation {
             Verb::Nack => self.settle(frame, Outcome::Nack, out),
             Verb::Begin | Verb::Commit | Verb::Abort => self.transact(frame, out),
             Verb::Disconnect => {
-                let turn = self.ask(frame, Request::Plain(Purpose::Connection), out);
+                let turn = self.remember_request(frame, Request::Plain(Purpose::Connection), out);
                 let effects = [Effect::Goodbye(None)];
                 emit_command(frame, Purpose::Connection, turn, &effects, out);
             }
@@ -102,34 +106,41 @@ impl Conversation {
             if self.frame_counts[Side::Client] > 0 {
                 self.login = None;
             }
-        } else if self.has_heard(Side::Client) {
+        } else if self.has_sent(Side::Client) {
             // The client's latest frame is no longer the latest that we have read.
             self.frame_counts[Side::Client] += 1;
         }
     }
 
-    fn has_heard(&self, side: Side) -> bool {
+    fn has_sent(&self, side: Side) -> bool {
         self.frame_counts[side] > 0
     }
 
-    /// Remembers a client's frame if it asks for a receipt, and returns its turn.
-    fn ask(&mut self, frame: &Frame<'_>, request: Request, out: &mut Emitter<'_>) -> Turn {
-        let Some(id) = frame.headers.get(Name::Receipt) else {
+    /// Remembers a client's frame if it asks for a receipt. Returns `Turn::Asks` if it was
+    /// remembered, and otherwise `Turn::OneWay`.
+    fn remember_request(
+        &mut self,
+        frame: &Frame<'_>,
+        request: Request,
+        out: &mut Emitter<'_>,
+    ) -> Turn {
+        let Some(id) = frame.headers.get(HeaderName::Receipt) else {
             return Turn::OneWay;
         };
-        let key = hash(&id);
+        let key = hash_id(&id);
         let number = self.frame_counts[Side::Client];
         let Err(limit) = self.receipts.add(key, number, request) else {
             return Turn::Asks(key);
         };
-        // If the capture lacks the broker's side, it is no fault that requests pile up.
-        if self.has_heard(Side::Server) {
+        // If the capture lacks the broker's side, requests that pile up are not a fault.
+        if self.has_sent(Side::Server) {
             out.fault(Fault::Limit(limit));
             out.unread();
         }
         Turn::OneWay
     }
 
+    /// Reports a `SEND`, and the message that it publishes.
     fn send(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
         let transaction = transaction_of(frame);
@@ -142,7 +153,7 @@ impl Conversation {
         } else {
             Request::Publish(tag)
         };
-        let turn = self.ask(frame, request, out);
+        let turn = self.remember_request(frame, request, out);
         let receipt = if turn == Turn::OneWay || may_be_deferred {
             Receipt::None
         } else {
@@ -151,7 +162,7 @@ impl Conversation {
         };
         emit_command(frame, Purpose::Publish, turn, &[], out);
 
-        let destination = headers.get(Name::Destination).unwrap_or_default();
+        let destination = headers.get(HeaderName::Destination).unwrap_or_default();
         let address = self.broker.address(destination);
         let envelope = Envelope {
             kind: Kind::Publish,
@@ -170,7 +181,7 @@ impl Conversation {
     fn transact(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let mut request = Request::Plain(Purpose::Control);
         // The broker can refuse a commit, so the outcome waits for a receipt that we can expect.
-        let awaits_receipt = frame.headers.has(Name::Receipt) && self.has_heard(Side::Server);
+        let awaits_receipt = frame.headers.has(HeaderName::Receipt) && self.has_sent(Side::Server);
         let effect = transaction_of(frame).and_then(|transaction| match frame.verb {
             Verb::Commit if awaits_receipt => {
                 request = Request::Commit(transaction);
@@ -180,7 +191,7 @@ impl Conversation {
             Verb::Abort => Some(self.roll_back(transaction)),
             _ => None,
         });
-        let turn = self.ask(frame, request, out);
+        let turn = self.remember_request(frame, request, out);
         emit_command(frame, Purpose::Control, turn, effect.as_slice(), out);
     }
 
@@ -194,8 +205,9 @@ impl Conversation {
         Effect::RolledBack(transaction)
     }
 
+    /// Reports a `RECEIPT`, and what it does to the request that it answers.
     fn receipt(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
-        let key = hash(&frame.headers.get(Name::ReceiptId).unwrap_or_default());
+        let key = hash_id(&frame.headers.get(HeaderName::ReceiptId).unwrap_or_default());
         let (purpose, effect) = match self.receipts.take(key) {
             Some(Request::Publish(tag)) => {
                 let confirm = Settle::new(tag..=tag, Outcome::Confirm);
@@ -209,19 +221,21 @@ impl Conversation {
         };
         emit_command(frame, purpose, Turn::Answers(key), effect.as_slice(), out);
 
-        // It may answer a `DISCONNECT` from before the capture, and then the end is not abrupt.
-        if !self.has_heard(Side::Client) {
+        // The receipt may answer a `DISCONNECT` from before the capture. The connection must then
+        // not be reported as ending without a goodbye.
+        if !self.has_sent(Side::Client) {
             out.unread();
         }
     }
 }
 
-fn hash(id: &[u8]) -> u64 {
+/// Hashes the id of a receipt or a delivery, so that its text need not be kept.
+fn hash_id(id: &[u8]) -> u64 {
     foldhash::quality::FixedState::default().hash_one(id)
 }
 
 fn transaction_of(frame: &Frame<'_>) -> Option<Transaction> {
-    let id = frame.headers.get(Name::Transaction)?;
+    let id = frame.headers.get(HeaderName::Transaction)?;
     Some(Transaction::named(&id))
 }
 
@@ -250,12 +264,15 @@ fn show_arguments(frame: &Frame<'_>, secrets: Secrets, visitor: &mut dyn Visitor
     let Frame { verb, headers, .. } = frame;
     for &name in verb.arguments() {
         match name {
-            Name::PrefetchCount => visitor.put_some(name.field(), headers.number::<u32>(name)),
-            // This is no mode, as it is in a `SUBSCRIBE`, but what an `ACK` is to quote.
-            Name::Ack if *verb == Verb::Message => {
+            HeaderName::PrefetchCount => {
+                visitor.put_some(name.field(), headers.number::<u32>(name))
+            }
+            // In a `SUBSCRIBE` this header is a mode, but here it is the id that an `ACK` is to
+            // quote.
+            HeaderName::Ack if *verb == Verb::Message => {
                 visitor.put_some("ack_id", headers.get(name).as_deref())
             }
-            Name::Message if let Some(message) = headers.get(name) => {
+            HeaderName::Message if let Some(message) = headers.get(name) => {
                 visitor.put(name.field(), &*guard_text(&message, secrets))
             }
             _ => headers.show(name, visitor),
@@ -266,7 +283,7 @@ fn show_arguments(frame: &Frame<'_>, secrets: Secrets, visitor: &mut dyn Visitor
         visitor.put("details", &*guard_text(details, secrets));
     }
     if !verb.carries_message() {
-        let is_shown = |name| verb.arguments().contains(&name) || name == Name::ContentLength;
+        let is_shown = |name| verb.arguments().contains(&name) || name == HeaderName::ContentLength;
         headers.show_others(is_shown, secrets, visitor);
     }
 }

@@ -6,10 +6,10 @@ use crate::model::{Effect, Purpose, Side, Span, Turn, Visitor};
 use crate::protocol::Emitter;
 use crate::protocol::stomp::broker::Broker;
 use crate::protocol::stomp::frame::Frame;
+use crate::protocol::stomp::header_name::HeaderName;
 use crate::protocol::stomp::headers::{Escapes, Headers, number};
-use crate::protocol::stomp::verb::Name;
 
-/// Pairs a login with its answer. The key of a receipt is a hash.
+/// The key that pairs a login with its answer. All other keys are hashes of the ids of receipts.
 pub const LOGIN_KEY: u64 = 0;
 
 /// What a `CONNECT` has asked for.
@@ -27,7 +27,7 @@ struct HeartBeat {
 
 impl HeartBeat {
     fn of(headers: &Headers<'_>) -> Self {
-        let text = headers.raw(Name::HeartBeat).unwrap_or_default();
+        let text = headers.raw(HeaderName::HeartBeat).unwrap_or_default();
         let mut numbers = text.split(|&byte| byte == b',').map(number);
         let mut next = || numbers.next().flatten().unwrap_or(0);
         HeartBeat {
@@ -36,7 +36,8 @@ impl HeartBeat {
         }
     }
 
-    /// Returns within which time the sender of this header must show life to its peer.
+    /// Returns the time within which the sender of this header must send something to its peer, or
+    /// zero if it need not.
     fn timeout(self, peer: HeartBeat) -> Span {
         if self.can_send == 0 || peer.wants == 0 {
             return Span::ZERO;
@@ -46,35 +47,41 @@ impl HeartBeat {
 }
 
 impl Conversation {
+    /// Reports a `CONNECT` or a `STOMP`.
     pub(super) fn connect(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
-        // A client may send on before the answer, so its offer has to do until then.
-        if matches!(headers.raw(Name::AcceptVersion), None | Some(b"1.0")) {
+        // A client may send more frames before the answer comes. Until then, the versions that it
+        // offers decide whether headers have escapes.
+        if matches!(headers.raw(HeaderName::AcceptVersion), None | Some(b"1.0")) {
             self.escapes = Escapes::Unused;
         }
-        // An error that follows other frames is not about this one, whether we see its answer or not.
+        // An error that follows other frames is not about this one, whether we see its answer or
+        // not.
         self.frames_before_last_reply = self.frame_counts[Side::Client];
-        let host = headers.raw(Name::Host);
+        let host = headers.raw(HeaderName::Host);
         self.login = Some(Login {
             host: host.map(|host| host[..host.len().min(NAME)].into()),
             heart_beat: HeartBeat::of(headers),
         });
 
-        let user = headers.raw(Name::Login).filter(|user| !user.is_empty());
+        let user = headers
+            .raw(HeaderName::Login)
+            .filter(|user| !user.is_empty());
         let mut effects = vec![Effect::LoginOffered { user }];
-        effects.extend(headers.raw(Name::ClientId).map(Effect::Named));
+        effects.extend(headers.raw(HeaderName::ClientId).map(Effect::Named));
         let turn = Turn::Asks(LOGIN_KEY);
         emit_command(frame, Purpose::Connection, turn, &effects, out);
     }
 
+    /// Reports a `CONNECTED`, with the version and the heart-beats that it settles on.
     pub(super) fn connected(&mut self, frame: &Frame<'_>, out: &mut Emitter<'_>) {
         let headers = &frame.headers;
-        self.escapes = match headers.raw(Name::Version) {
+        self.escapes = match headers.raw(HeaderName::Version) {
             None | Some(b"1.0") => Escapes::Unused,
             Some(_) => Escapes::Used,
         };
         // The header reads "name/version", and a comment may follow.
-        let server = headers.raw(Name::Server);
+        let server = headers.raw(HeaderName::Server);
         let mut words = server
             .into_iter()
             .flat_map(|server| server.split(|&byte| byte == b'/'));
@@ -85,7 +92,7 @@ impl Conversation {
         self.broker = Broker::named(product.unwrap_or_default());
 
         let properties = |visitor: &mut dyn Visitor| {
-            for name in [Name::Server, Name::Version, Name::Session] {
+            for name in [HeaderName::Server, HeaderName::Version, HeaderName::Session] {
                 headers.show(name, visitor);
             }
         };
@@ -104,7 +111,8 @@ impl Conversation {
                 .filter(|_| self.broker == Broker::RabbitMq);
             effects.extend(vhost.map(Effect::VirtualHost));
 
-            let (client, server) = (login.heart_beat, HeartBeat::of(headers));
+            let client = login.heart_beat;
+            let server = HeartBeat::of(headers);
             let timeouts = [
                 (Side::Client, client.timeout(server)),
                 (Side::Server, server.timeout(client)),

@@ -15,12 +15,12 @@ pub enum Request {
     /// A subscription, with its id.
     Subscribe(Box<[u8]>),
     Commit(Transaction),
-    /// The answer changes nothing, and has this purpose.
+    /// A frame whose answer has no effect. The answer is shown with this purpose.
     Plain(Purpose),
 }
 
 impl Request {
-    fn size(&self) -> usize {
+    fn memory_size(&self) -> usize {
         match self {
             Request::Subscribe(id) => ENTRY_SIZE + id.len(),
             _ => ENTRY_SIZE,
@@ -28,14 +28,17 @@ impl Request {
     }
 }
 
-/// A hash of a receipt's id, and the number of its frame. Some clients use one id for all frames.
-type Place = (u64, u64);
+/// Identifies a request by the hash of its receipt's id, and by the number of its frame. The id
+/// alone is not enough, because some clients use one id for all frames.
+type RequestId = (u64, u64);
 
+/// The requests of one connection that await a receipt.
 pub struct Receipts {
-    awaited: BTreeMap<Place, Request>,
-    latest: Place,
+    awaited: BTreeMap<RequestId, Request>,
+    /// The request that was added last.
+    latest: RequestId,
     /// The receipts for the frames up to this number may have been lost.
-    doubtful_up_to: u64,
+    maybe_answered_up_to: u64,
     memory: Share,
 }
 
@@ -44,21 +47,23 @@ impl Receipts {
         Receipts {
             awaited: BTreeMap::new(),
             latest: (0, 0),
-            doubtful_up_to: 0,
+            maybe_answered_up_to: 0,
             memory,
         }
     }
 
-    /// Remembers the client's frame with this number. At a limit, it and all others are forgotten.
+    /// Remembers the client's frame with this number. `key` is the hash of its receipt's id. At a
+    /// limit, this request and all the others are forgotten.
     pub fn add(&mut self, key: u64, number: u64, request: Request) -> Result<(), &'static Limit> {
-        // A request whose receipt was lost would take this one's.
+        // Drop earlier requests with this id whose receipts may have been lost. Otherwise this
+        // request's receipt would be paired with one of them.
         while self
-            .take_first((key, 0)..=(key, self.doubtful_up_to))
+            .take_first((key, 0)..=(key, self.maybe_answered_up_to))
             .is_some()
         {}
 
         let room = if self.awaited.len() < RECEIPTS.max {
-            self.memory.grow(request.size())
+            self.memory.grow(request.memory_size())
         } else {
             Err(&RECEIPTS)
         };
@@ -77,19 +82,21 @@ impl Receipts {
         self.take_first((key, 0)..=(key, u64::MAX))
     }
 
-    /// Returns the key of the latest request, if that is the frame with this number and still waits.
+    /// Returns the key of the latest request, if that is the frame with this number and still
+    /// waits.
     pub fn key_of_latest(&self, number: u64) -> Option<u64> {
         let (key, latest_number) = self.latest;
         (latest_number == number && self.awaited.contains_key(&self.latest)).then_some(key)
     }
 
+    /// Notes that bytes from the broker were lost. They may have answered any request so far.
     pub fn note_loss(&mut self) {
-        (_, self.doubtful_up_to) = self.latest;
+        (_, self.maybe_answered_up_to) = self.latest;
     }
 
-    fn take_first(&mut self, places: RangeInclusive<Place>) -> Option<Request> {
-        let (_, request) = self.awaited.extract_if(places, |_, _| true).next()?;
-        self.memory.shrink(request.size());
+    fn take_first(&mut self, ids: RangeInclusive<RequestId>) -> Option<Request> {
+        let (_, request) = self.awaited.extract_if(ids, |_, _| true).next()?;
+        self.memory.shrink(request.memory_size());
         Some(request)
     }
 }
