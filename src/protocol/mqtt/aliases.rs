@@ -6,25 +6,26 @@ use super::limits::ENTRY_SIZE;
 use crate::limits::Limit;
 use crate::util::budget::Share;
 
+/// The topic that each of one sender's aliases stands for.
 pub struct Aliases {
     topics: HashMap<u32, Box<[u8]>>,
-    share: Share,
+    memory: Share,
 }
 
 impl Aliases {
-    pub fn new(share: Share) -> Self {
+    pub fn new(memory: Share) -> Self {
         Aliases {
             topics: HashMap::default(),
-            share,
+            memory,
         }
     }
 
     /// Makes the alias stand for this topic. If there is no room, it stands for none.
     pub fn set(&mut self, alias: u32, topic: &[u8]) -> Result<(), &'static Limit> {
         if let Some(earlier) = self.topics.remove(&alias) {
-            self.share.shrink(ENTRY_SIZE + earlier.len());
+            self.memory.shrink(ENTRY_SIZE + earlier.len());
         }
-        self.share.grow(ENTRY_SIZE + topic.len())?;
+        self.memory.grow(ENTRY_SIZE + topic.len())?;
         self.topics.insert(alias, topic.into());
         Ok(())
     }
@@ -36,6 +37,6 @@ impl Aliases {
     /// Forgets all aliases, because a packet that was not read may have moved any of them.
     pub fn forget(&mut self) {
         self.topics = HashMap::default();
-        self.share.shrink(self.share.size());
+        self.memory.shrink(self.memory.size());
     }
 }

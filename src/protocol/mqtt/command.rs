@@ -29,6 +29,7 @@ impl Received<'_> {
         self.emit_with(&args, effects, out);
     }
 
+    /// Reports the packet with these arguments.
     pub fn emit_with(self, args: &dyn Fields, effects: &[Effect<'_>], out: &mut Emitter<'_>) {
         let packet_type = self.packet.header.packet_type;
         out.command(Command {
@@ -165,6 +166,7 @@ fn show_filters<'a, I: Iterator<Item = Filter<'a>>>(
     const NO_LOCAL: u8 = 0x04;
     const RETAIN_AS_PUBLISHED: u8 = 0x08;
     const RETAIN_HANDLING: u8 = 0x30;
+    const RETAIN_HANDLING_SHIFT: u32 = RETAIN_HANDLING.trailing_zeros();
 
     show_list("filters", || filters().map(|filter| filter.text), visitor);
     if packet.header.packet_type == PacketType::Unsubscribe {
@@ -182,7 +184,7 @@ fn show_filters<'a, I: Iterator<Item = Filter<'a>>>(
         }
     }
     if is_used(RETAIN_HANDLING) {
-        let handling = || options(RETAIN_HANDLING).map(|set| set >> 4);
+        let handling = || options(RETAIN_HANDLING).map(|set| set >> RETAIN_HANDLING_SHIFT);
         show_list("retain_handling", handling, visitor);
     }
 }

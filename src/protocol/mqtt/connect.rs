@@ -9,6 +9,7 @@ use crate::util::cursor::{Cursor, Flaw, Read};
 /// The protocol's name in MQTT 3.1.1 and 5, and in 3.1. Each has its length in front.
 pub const PROTOCOL_NAMES: [&[u8]; 2] = [b"\0\x04MQTT", b"\0\x06MQIsdp"];
 
+// The bits in the flags of a CONNECT.
 const CLEAN_SESSION: u8 = 0x02;
 const HAS_WILL: u8 = 0x04;
 const WILL_QOS: u8 = 0x18;
@@ -21,14 +22,17 @@ const BRIDGE: u8 = 0x80;
 
 /// Every JSON Web Token starts with this, which is `{"` in base64.
 const JWT_START: &[u8] = b"eyJ";
+/// The protocol level of MQTT 3.1.
+pub const LEVEL_3_1: u8 = 3;
 
+/// The fields of a CONNECT, except for its properties.
 pub struct Connect<'a> {
     /// 3 for MQTT 3.1, 4 for 3.1.1, and 5 for 5.
     pub level: u8,
     pub clean_session: bool,
     /// The time in seconds within which the client promises to send something, or zero.
     pub keep_alive: u16,
-    /// It is empty if the broker is to make one up.
+    /// The id is empty if the broker is to make one up.
     pub client_id: &'a [u8],
     pub will: Option<Will<'a>>,
     pub user: Option<&'a [u8]>,
@@ -86,7 +90,7 @@ impl<'a> Connect<'a> {
     /// Returns the version as its standard's title gives it.
     pub fn version_name(&self) -> Option<&'static str> {
         match self.level {
-            3 => Some("3.1"),
+            LEVEL_3_1 => Some("3.1"),
             4 => Some("3.1.1"),
             5 => Some("5"),
             _ => None,

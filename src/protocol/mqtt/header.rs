@@ -24,6 +24,7 @@ named! {
     }
 }
 
+// The flags in the lower half of a packet's first byte.
 const RETAIN: u8 = 0b0001;
 const QOS_1: u8 = 0b0010;
 const QOS_BITS: u8 = 0b0110;

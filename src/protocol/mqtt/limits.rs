@@ -8,11 +8,12 @@ pub const FILTERS: Limit = limit(100_000, "topic filters in one MQTT packet");
 /// The longest packet whose end a search waits for. A search that waited for much more could stall
 /// on noise.
 pub const LONGEST_SOUGHT_PACKET: usize = MIB + MIB / 2;
-/// The same for a packet whose first bytes could well be noise.
+/// The longest packet whose end a search waits for, if its first bytes could well be noise.
 pub const LONGEST_DOUBTFUL_PACKET: usize = 4096;
-/// A search checks this much of each packet, and of this many in a row. That bounds its work even
-/// when the bytes arrive one at a time.
+/// A search checks this many bytes of each packet. Together with [`PACKETS_CHECKED`], that bounds
+/// its work even when the bytes arrive one at a time.
 pub const BYTES_CHECKED: usize = 512;
+/// A search checks this many packets in a row.
 pub const PACKETS_CHECKED: usize = 16;
 /// In unknown traffic, this many zero bytes of each segment are tried as the start of a topic's
 /// length. A payload of text has none, and 2 KiB of random bytes have about this many.
@@ -26,8 +27,8 @@ pub const FILTERS_COMPARED: Limit = limit(
     256,
     "MQTT subscriptions that are alike up to their first wildcard",
 );
-/// Until a side has been heard, the capture may lack its direction. Only this many messages then
-/// wait for its acknowledgements.
-pub const IN_FLIGHT_UNHEARD: usize = 2048;
-/// What one entry of a table is taken to cost, besides the names in it.
+/// How many messages are kept for a side to acknowledge while it has sent nothing. The capture may
+/// hold only one direction, and then no acknowledgement will ever be seen.
+pub const IN_FLIGHT_ONE_SIDED: usize = 2048;
+/// The bytes of memory that are charged for each entry of a table, besides the names in it.
 pub const ENTRY_SIZE: usize = 64;

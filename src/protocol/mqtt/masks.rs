@@ -8,7 +8,7 @@ use crate::model::pseudonym::Scalar;
 use crate::model::{Masks, Sensitive, Side, names_credential};
 use crate::protocol::error_text;
 
-/// `bytes` are the packet, up to its first hole.
+/// Masks a packet. `bytes` hold it up to its first hole.
 pub fn hide(packet: &Packet<'_>, bytes: &[u8], from: Side, masks: &mut Masks<'_>) {
     hide_in_properties(packet.properties, masks);
     for property in packet.properties.iter() {

@@ -11,7 +11,7 @@
 //!
 //! `header`, `packet`, `connect` and `properties` read a packet. `publishing` and `session` say
 //! what it does, with the state in `in_flight`, `aliases` and `subscriptions`. `search` and
-//! `version` deal with streams of which parts were not captured.
+//! `known_version` deal with streams of which parts were not captured.
 
 mod advice;
 mod aliases;
@@ -20,6 +20,7 @@ mod connect;
 mod descriptor;
 mod header;
 mod in_flight;
+mod known_version;
 mod limits;
 mod masks;
 mod packet;
@@ -39,10 +40,11 @@ use self::aliases::Aliases;
 use self::command::Received;
 use self::header::{Header, PacketType};
 use self::in_flight::InFlight;
+use self::known_version::KnownVersion;
 use self::packet::{Content, Unreadable};
 use self::session::Session;
 use self::subscriptions::Subscriptions;
-use self::version::{KnownVersion, Version};
+use self::version::Version;
 use super::{Context, Damaged, Decoder, Emitter, Probe, Search, Step};
 use crate::model::{FrameType, Prefetch, Side, Sides};
 use crate::util::cursor::{Cursor, Flaw};
@@ -53,10 +55,12 @@ struct Mqtt {
     senders: Sides<Sender>,
     subscriptions: Subscriptions,
     session: Session,
-    /// A subscription's own limit. It has none if they all share the client's Receive Maximum.
-    /// Otherwise the broker's settings decide, which the wire does not show.
+    /// The prefetch that is reported for each subscription. It is unlimited if the client has set a
+    /// Receive Maximum, because they then all share that. Otherwise it is unknown, because it
+    /// depends on the broker's settings.
     prefetch: Prefetch,
-    /// The same for the subscriptions that the capture lacks, until their first delivery.
+    /// The prefetch to report for subscriptions whose SUBSCRIBE the capture lacks. It is taken out
+    /// at the first delivery to one of them, so that it is reported once.
     prefetch_of_unknown_subscription: Option<Prefetch>,
 }
 
@@ -65,8 +69,9 @@ struct Sender {
     in_flight: InFlight,
     aliases: Aliases,
     /// Whether any of its packets has been read.
-    is_heard: bool,
-    /// How many of the next bytes a search has held back from earlier segments.
+    has_sent: bool,
+    /// How many of the next bytes came in earlier TCP segments, and have waited there until a
+    /// search could decide on them. It is a `Cell` because [`Decoder::resume`] takes `&self`.
     held_back: Cell<usize>,
 }
 
@@ -77,7 +82,7 @@ impl Mqtt {
             senders: Sides::from_fn(|_| Sender {
                 in_flight: InFlight::new(context.bytes.share()),
                 aliases: Aliases::new(context.bytes.share()),
-                is_heard: false,
+                has_sent: false,
                 held_back: Cell::new(0),
             }),
             subscriptions: Subscriptions::new(context.bytes.share()),
@@ -94,7 +99,7 @@ impl Mqtt {
         damage: Option<&Damaged<'_>>,
         out: &mut Emitter<'_>,
     ) {
-        self.senders[out.from].is_heard = true;
+        self.senders[out.from].has_sent = true;
         let packet = received.packet;
         match (packet.header.packet_type, &packet.content) {
             (_, Content::Connect(connect)) => self.connect(received, connect, out),
@@ -123,19 +128,19 @@ impl Mqtt {
 
     /// Deals with a packet that cannot be reported. Any of its fields may be a credential.
     fn skip(&mut self, header: Header, start: &[u8], out: &mut Emitter<'_>) {
-        let mut harmless = header.size;
+        let mut harmless_length = header.size;
         match header.packet_type {
             PacketType::Connect => {
                 let mut cursor = Cursor::new(&start[header.size..]);
                 if let Ok(level) = connect::read_level(&mut cursor) {
                     self.version = KnownVersion::Stated(Version::of_level(level));
-                    harmless += cursor.position();
+                    harmless_length += cursor.position();
                 }
             }
             PacketType::Publish => self.senders[out.from].aliases.forget(),
             _ => {}
         }
-        out.clear_unmasked(&start[..harmless]);
+        out.clear_unmasked(&start[..harmless_length]);
         out.unread();
     }
 }
@@ -151,14 +156,15 @@ impl Decoder for Mqtt {
             return Step::Broken(Flaw::expected("a packet that this side sends", 0));
         }
         let size = header.packet_size();
-        if !self.senders[out.from].is_heard {
+        if !self.senders[out.from].has_sent {
             self.version.look_ahead(bytes);
         }
         let bytes = &bytes[..size.min(bytes.len())];
         // The start of an incomplete packet is checked too, because a length in bad bytes would
         // swallow the packets behind them.
         let packet = match self.version.read(header, bytes) {
-            // The name in a CONNECT shows that its place is right, so it is passed over whole.
+            // The protocol's name shows that a CONNECT really starts here. So its length is
+            // believed, and the whole packet is skipped.
             Err(Unreadable::Malformed(flaw))
                 if matches!(search::probe_connect(bytes), Probe::Yes(_)) =>
             {
@@ -203,7 +209,7 @@ impl Decoder for Mqtt {
     fn skipped(&mut self, bytes: &[u8], out: &mut Emitter<'_>) {
         // An acknowledgement is too short to be found among other bytes, so these may hold one. So
         // may the side's first bytes, if they were dropped before the protocol was known.
-        let lacks_first_bytes = out.offset > 0 && !self.senders[out.from].is_heard;
+        let lacks_first_bytes = out.offset > 0 && !self.senders[out.from].has_sent;
         if !bytes.is_empty() || lacks_first_bytes {
             out.unread();
         }

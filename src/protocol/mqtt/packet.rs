@@ -3,10 +3,11 @@
 use super::connect::Connect;
 use super::header::{Header, PacketType, string};
 use super::limits::FILTERS;
-use super::properties::{Properties, Subject, TOPIC_ALIAS};
+use super::properties::{Properties, Property, Subject, TOPIC_ALIAS};
 use super::version::Version;
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
 
+/// A control packet whose fields have been read.
 pub struct Packet<'a> {
     pub header: Header,
     /// The version by whose layout it was read.
@@ -32,14 +33,16 @@ pub enum Content<'a> {
     Code(Option<u8>),
 }
 
+/// The fields of a PUBLISH, except for its packet id and its properties.
 #[derive(Clone, Copy)]
 pub struct Publish<'a> {
-    /// It is empty if an alias stands for it.
+    /// The topic is empty if an alias stands for it.
     pub topic: &'a [u8],
     /// Where the payload starts in the packet.
     pub payload_start: usize,
 }
 
+/// A list of topic filters that has been checked, and is still encoded.
 #[derive(Clone, Copy)]
 pub struct Filters<'a> {
     bytes: &'a [u8],
@@ -47,6 +50,7 @@ pub struct Filters<'a> {
     has_options: bool,
 }
 
+/// A topic filter, with its byte of options if it is in a SUBSCRIBE.
 #[derive(Clone, Copy)]
 pub struct Filter<'a> {
     pub text: &'a [u8],
@@ -159,13 +163,13 @@ impl<'a> Packet<'a> {
 
         let properties = self.properties;
         let payload_start = cursor.position() + properties.unread;
-        let is_foreign = |subject| subject == Subject::Control;
+        let is_misplaced = |property: Property<'_>| property.subject == Subject::Control;
         if payload_start > self.header.packet_size() {
             Err(Flaw::expected(
                 "properties that fit the packet",
                 block_start,
             ))
-        } else if properties.iter().any(|it| is_foreign(it.subject)) {
+        } else if properties.iter().any(is_misplaced) {
             Err(Flaw::expected("the properties of a PUBLISH", block_start))
         } else if topic.is_empty()
             && properties.unread == 0

@@ -53,6 +53,7 @@ struct Definition {
     subject: Subject,
 }
 
+/// Makes a list of definitions from rows of an id, a name, a format and a subject.
 macro_rules! table {
     ($($id:expr, $name:literal, $format:ident, $subject:ident;)*) => {
         &[$(Definition {
@@ -111,6 +112,7 @@ pub fn fields_about(subjects: &[Subject]) -> Vec<FieldDefinition> {
         .collect()
 }
 
+/// One property, with its value decoded.
 #[derive(Clone, Copy)]
 pub struct Property<'a> {
     pub id: u8,
@@ -118,6 +120,7 @@ pub struct Property<'a> {
     /// For a user property, this is the name that the application gave it.
     pub name: &'a [u8],
     pub value: Value<'a>,
+    /// All the bytes of the property.
     wire: &'a [u8],
 }
 
@@ -166,11 +169,12 @@ impl<'a> Property<'a> {
 pub struct Properties<'a> {
     /// The properties that were captured whole.
     bytes: &'a [u8],
-    /// The size of the rest of the block.
+    /// The size of the rest of the block, which was not captured or ends within a property.
     pub unread: usize,
 }
 
 impl<'a> Properties<'a> {
+    /// Reads a block, all of which must be there.
     pub fn read(cursor: &mut Cursor<'a>) -> Read<Properties<'a>> {
         let properties = Properties::read_captured(cursor)?;
         match properties.unread {

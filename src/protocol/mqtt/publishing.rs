@@ -3,7 +3,7 @@
 use super::Mqtt;
 use super::command::Received;
 use super::in_flight::Sent;
-use super::limits::IN_FLIGHT_UNHEARD;
+use super::limits::IN_FLIGHT_ONE_SIDED;
 use super::packet::Publish;
 use super::properties::{
     CONTENT_TYPE, CORRELATION_DATA, RESPONSE_TOPIC, SUBSCRIPTION_IDENTIFIER, Subject, TOPIC_ALIAS,
@@ -26,7 +26,7 @@ pub const ENVELOPE: &[FieldDefinition] = definitions![
 const UNSEEN_TAG: u64 = 0;
 
 impl Mqtt {
-    /// `damage` says what the packet lacks, if it is not whole.
+    /// Reports a PUBLISH and its message. `damage` says what the packet lacks, if it is not whole.
     pub(super) fn publish(
         &mut self,
         received: Received<'_>,
@@ -142,10 +142,14 @@ impl Mqtt {
             receiver,
             refusal: None,
         };
-        let is_receiver_heard = self.senders[receiver].is_heard;
+        let has_receiver_sent = self.senders[receiver].has_sent;
         let in_flight = &mut self.senders[out.from].in_flight;
-        if !is_receiver_heard {
-            effects.extend(in_flight.forget_at(IN_FLIGHT_UNHEARD).map(given_up));
+        if !has_receiver_sent {
+            effects.extend(
+                in_flight
+                    .forget_if_at_least(IN_FLIGHT_ONE_SIDED)
+                    .map(given_up),
+            );
         }
         match in_flight.send(packet_id, received.packet.header.dup()) {
             Ok(Sent::New(tag)) => Receipt::Owed(tag),
@@ -161,7 +165,8 @@ impl Mqtt {
         }
     }
 
-    /// A PUBLISH with both a topic and an alias makes the alias stand for that topic.
+    /// Updates the sender's aliases. A PUBLISH with both a topic and an alias makes the alias stand
+    /// for that topic.
     fn update_aliases(
         &mut self,
         received: Received<'_>,

@@ -5,7 +5,7 @@ use super::packet::Packet;
 use super::properties::REASON_STRING;
 use crate::model::{Reason, Trouble};
 
-/// The codes from here on are failures. Below it, only a CONNACK has any.
+/// All codes from this one up are failures. A lower code is a failure only in a CONNACK.
 const FIRST_FAILURE: u8 = 0x80;
 pub const SESSION_TAKEN_OVER: u8 = 0x8e;
 

@@ -7,49 +7,57 @@
 
 use super::connect::PROTOCOL_NAMES;
 use super::header::{Header, PacketType};
+use super::known_version::KnownVersion;
 use super::limits::{
     BYTES_CHECKED, LONGEST_DOUBTFUL_PACKET, LONGEST_SOUGHT_PACKET, PACKETS_CHECKED, ZEROS_TRIED,
 };
 use super::packet::{Content, Packet, Unreadable};
 use super::reason;
-use super::version::KnownVersion;
 use crate::model::Side;
 use crate::protocol::{Probe, Search};
 
 /// The weight of a packet with a name in it, such as a topic.
-const NAMED: u32 = 6;
+const NAME_WEIGHT: u32 = 6;
 /// The weight of a packet that is only a few bytes of fixed form, such as a ping.
-const FIXED: u32 = 3;
+const FIXED_FORM_WEIGHT: u32 = 3;
 /// The weight of an acknowledgement whose packet id is the run's first, or close behind the last.
-const ACK: u32 = 2;
+const ACK_WEIGHT: u32 = 2;
 
 /// A name that is shorter than this weighs no more than an acknowledgement.
-const SHORTEST_TELLING_NAME: usize = 3;
+const SHORTEST_CONVINCING_NAME: usize = 3;
 /// How far the packet id may rise from one acknowledgement to the next.
 const LARGEST_ID_STEP: u16 = 64;
+/// Pings are sent seconds apart, so more than this many at once are a pattern in some other data.
+const MOST_PINGS: u8 = 2;
+/// The highest QoS, which is also the highest code with which a SUBACK grants a subscription.
+const HIGHEST_QOS: u8 = 2;
+/// The high byte of a real topic's length is below this. Text has no such byte.
+const TOPIC_LENGTH_HIGH_BYTE_END: u8 = 4;
 
-/// The weights from which a run is believed.
+/// The least weight with which a run is believed.
 #[derive(Clone, Copy)]
-struct Proof {
+struct Thresholds {
     /// For a run that starts and ends where the bytes do.
     exact: u32,
     /// For a run that only ends where they do.
     ends_exactly: u32,
+    /// For any other run.
     anywhere: u32,
 }
 
-/// What shows that a stream is MQTT: one PUBLISH that fills its segments, or two pings.
-const OF_THE_PROTOCOL: Proof = Proof {
-    exact: NAMED,
-    ends_exactly: 3 * NAMED,
-    anywhere: 3 * NAMED,
+/// The thresholds for deciding that a stream is MQTT. One PUBLISH that fills its segments is
+/// enough, and so are two pings.
+const IN_UNKNOWN_STREAM: Thresholds = Thresholds {
+    exact: NAME_WEIGHT,
+    ends_exactly: 3 * NAME_WEIGHT,
+    anywhere: 3 * NAME_WEIGHT,
 };
 
-/// What shows the place in a stream that is known to be MQTT.
-const OF_THE_PLACE: Proof = Proof {
-    exact: ACK,
-    ends_exactly: NAMED,
-    anywhere: 2 * NAMED,
+/// The thresholds for finding the next packet in a stream that is known to be MQTT.
+const IN_MQTT_STREAM: Thresholds = Thresholds {
+    exact: ACK_WEIGHT,
+    ends_exactly: NAME_WEIGHT,
+    anywhere: 2 * NAME_WEIGHT,
 };
 
 /// Says whether a stream starts with a CONNECT, or with the broker's answer to one.
@@ -85,6 +93,7 @@ pub fn probe_connect(bytes: &[u8]) -> Probe {
 /// a PUBLISH would start if one of the first zeros were the high byte of its topic's length.
 pub fn finds(bytes: &[u8]) -> Search {
     let zeros = memchr::memchr_iter(0, bytes).take(ZEROS_TRIED);
+    // The fixed header of such a PUBLISH has two to four bytes.
     let publishes = zeros
         .flat_map(|zero| zero.saturating_sub(4).max(1)..zero.saturating_sub(1))
         .filter(|&at| PacketType::of(bytes[at]) == Some(PacketType::Publish))
@@ -98,7 +107,7 @@ pub fn finds(bytes: &[u8]) -> Search {
 pub fn resume(bytes: &[u8], segment_start: usize, from: Side, version: KnownVersion) -> Search {
     let run = Run {
         segment_start,
-        proof: OF_THE_PLACE,
+        thresholds: IN_MQTT_STREAM,
         sender: Some(from),
         version,
         ..Run::of_unknown_stream()
@@ -109,21 +118,22 @@ pub fn resume(bytes: &[u8], segment_start: usize, from: Side, version: KnownVers
 /// What the packets of a run have shown so far.
 #[derive(Clone, Copy)]
 struct Run {
-    proof: Proof,
-    /// A place at which a segment is known to start, as the first byte is taken to.
+    thresholds: Thresholds,
+    /// The index at which the latest TCP segment starts. Index 0 also counts as the start of one.
     segment_start: usize,
     weight: u32,
     sender: Option<Side>,
     version: KnownVersion,
     /// The packet id of the latest acknowledgement.
     last_id: Option<u16>,
+    /// How many pings the run has.
     pings: u8,
 }
 
 impl Run {
     fn of_unknown_stream() -> Run {
         Run {
-            proof: OF_THE_PROTOCOL,
+            thresholds: IN_UNKNOWN_STREAM,
             segment_start: 0,
             weight: 0,
             sender: None,
@@ -133,6 +143,7 @@ impl Run {
         }
     }
 
+    /// Returns the first of these places at which a run is believed, or may yet be.
     fn search(self, bytes: &[u8], places: impl Iterator<Item = usize>) -> Search {
         for at in places {
             match self.probe(bytes, at) {
@@ -153,10 +164,10 @@ impl Run {
             let header = match Header::read(rest) {
                 Ok(Some(header)) => header,
                 Ok(None) if rest.is_empty() && starts_segment => {
-                    return self.judge(self.proof.exact);
+                    return self.judge(self.thresholds.exact);
                 }
-                Ok(None) if rest.is_empty() => return self.judge(self.proof.ends_exactly),
-                Ok(None) => return self.judge(self.proof.anywhere),
+                Ok(None) if rest.is_empty() => return self.judge(self.thresholds.ends_exactly),
+                Ok(None) => return self.judge(self.thresholds.anywhere),
                 Err(_) => return Probe::No,
             };
             let size = header.packet_size();
@@ -166,7 +177,7 @@ impl Run {
             };
             let Some(behind) = rest.get(size..) else {
                 let is_likely = starts_segment || self.weight > 0 || has_levels(header, head);
-                return match self.judge(self.proof.anywhere) {
+                return match self.judge(self.thresholds.anywhere) {
                     Probe::More if size > LONGEST_SOUGHT_PACKET => Probe::No,
                     Probe::More if size > LONGEST_DOUBTFUL_PACKET && !is_likely => Probe::No,
                     probe => probe,
@@ -175,18 +186,19 @@ impl Run {
             // A digit in front of a user property reads as a PUBLISH, with its name as the topic.
             let may_be_property = !starts_segment && self.weight == 0 && !has_levels(header, head);
             self.weight += if may_be_property {
-                weight.min(FIXED)
+                weight.min(FIXED_FORM_WEIGHT)
             } else {
                 weight
             };
             rest = behind;
         }
-        match self.judge(self.proof.anywhere) {
+        match self.judge(self.thresholds.anywhere) {
             Probe::More => Probe::No,
             probe => probe,
         }
     }
 
+    /// Accepts the run if it has the weight that is `needed`, and otherwise asks for more bytes.
     fn judge(&self, needed: u32) -> Probe {
         if self.weight >= needed {
             Probe::Yes(self.sender)
@@ -215,22 +227,24 @@ impl Run {
             Ok(packet) if packet.packet_id == Some(0) => None,
             Ok(packet) => self.weigh_fields(&packet),
             Err(Unreadable::Cut) => match header.packet_type {
-                PacketType::Publish => Some(NAMED),
+                PacketType::Publish => Some(NAME_WEIGHT),
                 _ => (header.remaining <= LONGEST_DOUBTFUL_PACKET).then_some(0),
             },
             Err(Unreadable::Malformed(_)) => None,
         }
     }
 
+    /// Returns the weight of a packet that could be read, or `None` if its values are not
+    /// plausible.
     fn weigh_fields(&mut self, packet: &Packet<'_>) -> Option<u32> {
         let packet_type = packet.header.packet_type;
         let is_known = |code| code == 0 || reason::meaning(packet_type, code).0.is_some();
         let weigh_name = |name: &[u8]| match name.len() {
-            1..SHORTEST_TELLING_NAME => ACK,
-            _ => NAMED,
+            1..SHORTEST_CONVINCING_NAME => ACK_WEIGHT,
+            _ => NAME_WEIGHT,
         };
         match packet.content {
-            Content::Connect(_) => Some(NAMED),
+            Content::Connect(_) => Some(NAME_WEIGHT),
             // An empty topic has been read with its alias.
             Content::Publish(publish) => Some(weigh_name(publish.topic)),
             Content::Filters(filters) => {
@@ -239,28 +253,31 @@ impl Run {
                 weight.filter(|_| is_valid)
             }
             Content::Codes(codes) => {
-                let is_valid = codes.iter().all(|&code| code <= 2 || is_known(code));
-                is_valid.then_some(FIXED)
+                let is_valid = codes
+                    .iter()
+                    .all(|&code| code <= HIGHEST_QOS || is_known(code));
+                is_valid.then_some(FIXED_FORM_WEIGHT)
             }
             _ if !is_known(packet.code()) => None,
             _ if matches!(packet_type, PacketType::PingReq | PacketType::PingResp) => {
-                // Pings are sent seconds apart, so many at once are a pattern in some other data.
                 self.pings += 1;
-                (self.pings <= 2).then_some(FIXED)
+                (self.pings <= MOST_PINGS).then_some(FIXED_FORM_WEIGHT)
             }
-            Content::ConnAck { .. } => Some(FIXED),
-            // A DISCONNECT or an AUTH has no packet id, and is no better evidence than those with one.
+            Content::ConnAck { .. } => Some(FIXED_FORM_WEIGHT),
+            // A DISCONNECT or an AUTH has no packet id, and is no better evidence than those with
+            // one.
             _ => Some(self.weigh_ack(packet.packet_id.unwrap_or(0))),
         }
     }
 
-    /// Any number of four bytes can look like an acknowledgement, and a list of them can count up
-    /// as ids do. So acknowledgements only add to other evidence of the protocol.
+    /// Returns the weight of an acknowledgement. A 32-bit number can look like one, and a list of
+    /// such numbers can count up as ids do. So acknowledgements only add to other evidence of the
+    /// protocol.
     fn weigh_ack(&mut self, id: u16) -> u32 {
         let step = self.last_id.replace(id).map(|last| id.wrapping_sub(last));
         match step {
             _ if self.sender.is_none() && self.weight == 0 => 0,
-            None | Some(1..=LARGEST_ID_STEP) => ACK,
+            None | Some(1..=LARGEST_ID_STEP) => ACK_WEIGHT,
             Some(_) => 0,
         }
     }
@@ -274,18 +291,21 @@ fn topic_in(header: Header, head: &[u8]) -> &[u8] {
     }
 }
 
+/// Returns whether a PUBLISH's topic is plausible, as far as `head` holds it.
 fn may_be_topic(header: Header, head: &[u8]) -> bool {
-    // Text has no byte as low as the high byte of a real topic's length.
-    let is_short = head.get(header.size).is_none_or(|&high| high < 4);
+    let is_short = head
+        .get(header.size)
+        .is_none_or(|&high| high < TOPIC_LENGTH_HIGH_BYTE_END);
     let topic = topic_in(header, head);
     is_short && is_name(topic) && memchr::memchr2(b'+', b'#', topic).is_none()
 }
 
+/// Returns whether this is a PUBLISH whose topic has a slash, as most real ones do.
 fn has_levels(header: Header, head: &[u8]) -> bool {
     header.packet_type == PacketType::Publish && topic_in(header, head).contains(&b'/')
 }
 
-/// Returns whether the bytes are UTF-8 with no control character. They may stop inside a letter.
+/// Returns whether the bytes are UTF-8 with no control character. They may stop inside a character.
 fn is_name(bytes: &[u8]) -> bool {
     !bytes.iter().any(u8::is_ascii_control)
         && str::from_utf8(bytes).map_or_else(|error| error.error_len().is_none(), |_| true)

@@ -3,8 +3,9 @@
 
 use super::Mqtt;
 use super::command::Received;
-use super::connect::Connect;
+use super::connect::{Connect, LEVEL_3_1};
 use super::header::PacketType;
+use super::known_version::KnownVersion;
 use super::packet::Filters;
 use super::properties::{
     ASSIGNED_CLIENT_IDENTIFIER, REASON_STRING, RECEIVE_MAXIMUM, SERVER_KEEP_ALIVE,
@@ -12,7 +13,6 @@ use super::properties::{
 };
 use super::reason::{self, SESSION_TAKEN_OVER};
 use super::subscriptions::sharing;
-use super::version::KnownVersion;
 use crate::model::{
     Acks, Effect, Fault, Lifetime, Outstanding, Prefetch, Put, Reason, Sharing, Side, Span,
     Trouble, Visitor, lossy,
@@ -28,14 +28,18 @@ const LONGEST_LOGIN: Span = Span::seconds(30);
 pub enum Session {
     /// The capture lacks the CONNECT. What the session held at that time has long been delivered.
     Unknown,
+    /// The session began with this connection.
     New,
-    /// The client has asked for its earlier session, and the broker has not said that there is none.
+    /// The client has asked for its earlier session, and the broker has not said that there is
+    /// none.
     Requested,
-    /// The same in MQTT 3.1, whose CONNACK does not say.
+    /// The client has asked for its earlier session in MQTT 3.1, whose CONNACK does not say whether
+    /// there is one.
     Undisclosed,
 }
 
 impl Mqtt {
+    /// Reports a CONNECT.
     pub(super) fn connect(
         &mut self,
         received: Received<'_>,
@@ -46,7 +50,7 @@ impl Mqtt {
         self.version = KnownVersion::Stated(received.packet.version);
         self.session = match connect.level {
             _ if connect.clean_session => Session::New,
-            3 => Session::Undisclosed,
+            LEVEL_3_1 => Session::Undisclosed,
             _ => Session::Requested,
         };
         let secrets = out.secrets();
@@ -89,6 +93,7 @@ impl Mqtt {
         received.emit(&effects, out);
     }
 
+    /// Reports a CONNACK. `session_present` is its flag of that name.
     pub(super) fn connack(
         &mut self,
         received: Received<'_>,
@@ -125,6 +130,7 @@ impl Mqtt {
         received.emit(&Vec::from_iter(effects.into_iter().flatten()), out);
     }
 
+    /// Reports a SUBSCRIBE, which starts a consumer for each new filter.
     pub(super) fn subscribe(
         &mut self,
         received: Received<'_>,
@@ -135,7 +141,7 @@ impl Mqtt {
         self.keep_request(received, filters, out);
         // The broker may deliver before it answers, so a subscription counts from here.
         let mut effects = Vec::new();
-        let mut reached = None;
+        let mut reached_limit = None;
         for filter in filters.iter() {
             match self.subscriptions.add(filter.text, identifier) {
                 Ok(true) => effects.push(Effect::Subscribed {
@@ -149,15 +155,16 @@ impl Mqtt {
                     prefetch: self.prefetch,
                 }),
                 Ok(false) => {}
-                Err(limit) => reached = Some(limit),
+                Err(limit) => reached_limit = Some(limit),
             }
         }
-        if let Some(limit) = reached {
+        if let Some(limit) = reached_limit {
             out.fault(Fault::Limit(limit));
         }
         received.emit(&effects, out);
     }
 
+    /// Reports an UNSUBSCRIBE.
     pub(super) fn unsubscribe(
         &mut self,
         received: Received<'_>,
@@ -232,7 +239,8 @@ impl Mqtt {
             } else if packet_type == PacketType::SubAck && self.starts_empty(filter) {
                 effects.push(Effect::StartsEmpty { consumer: filter });
             } else if packet_type == PacketType::SubAck && sharing(filter) == Sharing::Queue {
-                // A group is kept messages only while it has a member.
+                // The broker keeps messages for a shared subscription only while its group has a
+                // member.
                 effects.push(Effect::StartsAnywhere { consumer: filter });
             }
         }
@@ -240,6 +248,7 @@ impl Mqtt {
     }
 }
 
+/// Reports a DISCONNECT.
 pub fn disconnect(received: Received<'_>, out: &mut Emitter<'_>) {
     let packet = received.packet;
     let code = packet.code();
@@ -258,7 +267,7 @@ fn keep_alive(side: Side, seconds: u32) -> Effect<'static> {
     }
 }
 
-/// The deliveries of a subscription that has ended still have to be acknowledged.
+/// Returns the effect of a subscription's end. Its deliveries still have to be acknowledged.
 fn unsubscribed(filter: &[u8]) -> Effect<'_> {
     Effect::Unsubscribed {
         consumer: filter,

@@ -10,12 +10,13 @@ use crate::limits::Limit;
 use crate::model::Sharing;
 use crate::util::budget::Share;
 
+/// The subscriptions of one connection, and its unanswered requests to change them.
 pub struct Subscriptions {
     /// The subscriptions by their [`stem`], so that a delivery is compared with only a few.
     by_stem: HashMap<Box<[u8]>, Vec<Subscription>>,
     /// The filters of each SUBSCRIBE and UNSUBSCRIBE that has had no answer, by its packet id.
     requested: HashMap<u16, Vec<Box<[u8]>>>,
-    share: Share,
+    memory: Share,
 }
 
 pub struct Subscription {
@@ -26,11 +27,11 @@ pub struct Subscription {
 }
 
 impl Subscriptions {
-    pub fn new(share: Share) -> Self {
+    pub fn new(memory: Share) -> Self {
         Subscriptions {
             by_stem: HashMap::default(),
             requested: HashMap::default(),
-            share,
+            memory,
         }
     }
 
@@ -45,7 +46,7 @@ impl Subscriptions {
         if self.by_stem.get(stem).map_or(0, Vec::len) == FILTERS_COMPARED.max {
             return Err(&FILTERS_COMPARED);
         }
-        self.share.grow(cost(filter))?;
+        self.memory.grow(memory_size(filter))?;
         let alike = self.by_stem.entry(stem.into()).or_default();
         alike.push(Subscription {
             filter: filter.into(),
@@ -61,7 +62,7 @@ impl Subscriptions {
         };
         if let Some(index) = alike.iter().position(|known| *known.filter == *filter) {
             alike.remove(index);
-            self.share.shrink(cost(filter));
+            self.memory.shrink(memory_size(filter));
         }
         if alike.is_empty() {
             self.by_stem.remove(stem);
@@ -75,7 +76,7 @@ impl Subscriptions {
         let stems = std::iter::once(0).chain(ends).map(|end| &topic[..end]);
         let is_receiver = |subscription: &&Subscription| {
             (identifier.is_none() || subscription.identifier == identifier)
-                && matches(unshared(&subscription.filter), topic)
+                && matches(without_share_prefix(&subscription.filter), topic)
         };
         stems
             .filter_map(|stem| self.by_stem.get(stem)?.iter().find(is_receiver))
@@ -91,7 +92,7 @@ impl Subscriptions {
         self.answer(packet_id);
         let mut kept = Vec::new();
         let all_kept = filters.into_iter().try_for_each(|filter| {
-            self.share.grow(cost(filter))?;
+            self.memory.grow(memory_size(filter))?;
             kept.push(filter.into());
             Ok(())
         });
@@ -102,21 +103,21 @@ impl Subscriptions {
     /// Returns the filters of the request with this packet id, or none if it was not captured.
     pub fn answer(&mut self, packet_id: u16) -> Vec<Box<[u8]>> {
         let filters = self.requested.remove(&packet_id).unwrap_or_default();
-        self.share
-            .shrink(filters.iter().map(|filter| cost(filter)).sum());
+        self.memory
+            .shrink(filters.iter().map(|filter| memory_size(filter)).sum());
         filters
     }
 }
 
-/// Returns what keeping a filter and its stem is charged to the budget.
-fn cost(filter: &[u8]) -> usize {
+/// Returns the bytes of memory that are charged for keeping a filter and its stem.
+fn memory_size(filter: &[u8]) -> usize {
     2 * (ENTRY_SIZE + filter.len())
 }
 
 /// Returns how the broker hands out the messages that match a filter. The clients in a shared
 /// subscription take turns, as on a queue.
 pub fn sharing(filter: &[u8]) -> Sharing {
-    if unshared(filter).len() < filter.len() {
+    if without_share_prefix(filter).len() < filter.len() {
         Sharing::Queue
     } else {
         Sharing::Copies
@@ -124,7 +125,7 @@ pub fn sharing(filter: &[u8]) -> Sharing {
 }
 
 /// Returns the filter without the `$share/GROUP/` of a shared subscription, or EMQX's `$queue/`.
-fn unshared(filter: &[u8]) -> &[u8] {
+fn without_share_prefix(filter: &[u8]) -> &[u8] {
     let behind_group = filter
         .strip_prefix(b"$share/")
         .and_then(|rest| Some(&rest[memchr::memchr(b'/', rest)? + 1..]));
@@ -133,18 +134,21 @@ fn unshared(filter: &[u8]) -> &[u8] {
         .unwrap_or(filter)
 }
 
-/// Returns the levels in front of a filter's first wildcard. Any topic that matches starts so.
+/// Returns the levels in front of a filter's first wildcard. Every topic that matches the filter
+/// starts with them.
 fn stem(filter: &[u8]) -> &[u8] {
-    let filter = unshared(filter);
+    let filter = without_share_prefix(filter);
     let wildcard = memchr::memchr2(b'+', b'#', filter).unwrap_or(usize::MAX);
     let ends = level_ends(filter).take(LEVELS_INDEXED);
     &filter[..ends.take_while(|&end| end < wildcard).last().unwrap_or(0)]
 }
 
+/// Returns the index at which each level of a topic or a filter ends.
 fn level_ends(name: &[u8]) -> impl Iterator<Item = usize> {
     memchr::memchr_iter(b'/', name).chain([name.len()])
 }
 
+/// Returns whether a topic matches a filter that has no `$share` prefix.
 fn matches(filter: &[u8], topic: &[u8]) -> bool {
     // The broker's own topics, such as `$SYS`, have to be asked for by name.
     if topic.starts_with(b"$") && !filter.starts_with(b"$") {
@@ -194,7 +198,7 @@ mod tests {
             let receiver = subscriptions.receiver(topic.as_bytes(), None);
             assert_eq!(receiver.is_some(), is_taken, "{filter} {topic}");
             subscriptions.remove(filter.as_bytes());
-            assert_eq!(subscriptions.share.size(), 0);
+            assert_eq!(subscriptions.memory.size(), 0);
         }
     }
 }
