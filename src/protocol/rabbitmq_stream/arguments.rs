@@ -12,7 +12,9 @@ const STATUS: &str = "status";
 /// The name of the time in an offset specification.
 const TIMESTAMP: &str = "timestamp";
 
+/// The types of offset specification, in the order of their numbers.
 const OFFSET_TYPES: [&str; 6] = ["none", "first", "last", "next", "offset", "timestamp"];
+// The two types that are followed by a value.
 const BY_OFFSET: u16 = 4;
 const BY_TIMESTAMP: u16 = 5;
 
@@ -21,6 +23,7 @@ pub struct Arguments<'a> {
     pub method: Method,
     /// The encoding of each argument in the method's layout. It is empty if the frame lacks it.
     encodings: [&'a [u8]; MOST_ARGUMENTS],
+    /// The header of the chunk, if the command is a `deliver`.
     pub chunk: Option<Chunk>,
     /// Where in the frame the arguments end.
     pub end: usize,
@@ -165,7 +168,8 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// Returns the parts of a list, a map or a record, with their names. A list's have none.
+    /// Returns the parts of a list, a map or a record, with their names. In a list the names are
+    /// empty.
     pub fn elements(self) -> impl Iterator<Item = (&'a [u8], Argument<'a>)> {
         let mut cursor = Cursor::new(self.encoding);
         let mut record: Layout = &[];

@@ -6,9 +6,14 @@ use crate::model::{FieldDefinition, Put, Visitor, definitions};
 use crate::util::cursor::{Cursor, Flaw, Read};
 
 pub const HEADER_SIZE: usize = 48;
+/// Where the checksum lies in the header.
 const CHECKSUM_POSITION: usize = 32;
+/// The first byte of every header.
 const MAGIC_AND_VERSION: u8 = 0x50;
-/// The other types hold the broker's own records of offsets and publishing ids.
+/// Each entry starts with its size, which takes this many bytes.
+pub const ENTRY_SIZE_WIDTH: usize = 4;
+/// The type of a chunk that holds messages. The other types hold the broker's own records of
+/// offsets and publishing ids.
 const MESSAGES_TYPE: u8 = 0;
 
 /// What a `deliver` shows of its chunk. The checksum is left out, because it would let a reader
@@ -18,6 +23,7 @@ pub const FIELDS: &[FieldDefinition] = definitions![
     timestamp: Number, epoch: Number,
 ];
 
+/// The fields of a chunk's header.
 #[derive(Clone)]
 pub struct Chunk {
     chunk_type: u8,
@@ -71,7 +77,8 @@ impl Chunk {
     /// Returns whether its counts and its length agree with each other.
     pub fn is_consistent(&self) -> bool {
         let entries = u32::from(self.entries);
-        (1..=self.messages).contains(&entries) && entries as usize * 4 <= self.data.len()
+        (1..=self.messages).contains(&entries)
+            && entries as usize * ENTRY_SIZE_WIDTH <= self.data.len()
     }
 
     /// Returns where the checksum lies in the frame.

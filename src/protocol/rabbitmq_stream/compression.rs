@@ -8,7 +8,8 @@ use crate::content::{Codec, Failure, Room};
 use crate::model::Mask;
 use crate::util::cursor::Problem;
 
-/// The zstd levels at which repacking is tried. The slow one is needed only where little was masked.
+/// The zstd levels at which repacking is tried. The slow one is needed only where little was
+/// masked.
 const REPACKING_LEVELS: [i32; 2] = [3, 19];
 
 /// The number by which a sub-entry names its compression.
@@ -32,13 +33,16 @@ impl Compression {
         self.codec().map_or("none", Codec::name)
     }
 
-    /// Returns whether data starts as this compression's does, or as repacked data does.
+    /// Returns whether `data` starts with the magic number of this compression, or with that of
+    /// zstd, as repacked data does.
     pub fn has_its_magic(self, data: &[u8]) -> bool {
         let found = Codec::by_magic(data);
         self.codec()
             .is_some_and(|own| found == Some(own) || found == Some(Codec::Zstd))
     }
 
+    /// Decompresses the data of a sub-entry, which may have been repacked. `room` limits the size
+    /// of the result.
     pub fn unpack(self, data: &[u8], room: &mut Room) -> Result<Vec<u8>, Problem> {
         let (codec, data) = match (without_filler(data), self.codec()) {
             (Some(repacked), _) => (Codec::Zstd, repacked),

@@ -5,8 +5,10 @@
 use std::ops::Range;
 
 use super::arguments::{Arguments, read_text};
+use super::captured::Captured;
+use super::chunk::ENTRY_SIZE_WIDTH;
 use super::compression::Compression;
-use super::frame::{Captured, Head};
+use super::frame::Head;
 use super::methods::Key;
 use crate::protocol::amqp10::starts_with_section;
 use crate::util::cursor::{Cursor, Flaw, Problem, Read};
@@ -21,6 +23,7 @@ pub enum Container {
     Publish,
     /// Version 2 of publish: each entry has a publishing id and a filter value.
     FilteredPublish,
+    /// Each entry has only its size in front, or the header of a sub-entry.
     Chunk,
     /// Each entry is one message.
     SubEntry,
@@ -39,6 +42,7 @@ impl Container {
     }
 }
 
+/// The header of one entry, and where its data lies.
 pub struct Entry<'a> {
     pub publishing_id: Option<u64>,
     /// The filter value, and where it starts.
@@ -48,6 +52,7 @@ pub struct Entry<'a> {
     pub data: Range<usize>,
 }
 
+/// What the header of a sub-entry says about its batch of messages.
 #[derive(Clone, Copy)]
 pub struct SubEntry {
     pub compression: Compression,
@@ -98,14 +103,15 @@ impl<'a> Entry<'a> {
     pub fn looks_real(&self, data: &[u8]) -> bool {
         match self.sub_entry {
             None => starts_with_section(data),
-            Some(batch) if batch.compression == Compression::NONE => {
-                data.get(4..).is_some_and(starts_with_section)
-            }
+            Some(batch) if batch.compression == Compression::NONE => data
+                .get(ENTRY_SIZE_WIDTH..)
+                .is_some_and(starts_with_section),
             Some(batch) => batch.compression.has_its_magic(data),
         }
     }
 }
 
+/// What a walk through the entries finds next.
 pub enum Item<'a> {
     Entry(Entry<'a>),
     /// A hole has hidden where the entries in this range start. The entries behind it hold this
@@ -118,6 +124,7 @@ pub enum Item<'a> {
     Malformed(Range<usize>, Flaw),
 }
 
+/// An iterator over the entries of a frame or a sub-entry.
 pub struct Entries<'c, 'a> {
     pub bytes: &'c Captured<'a>,
     container: Container,
@@ -154,10 +161,11 @@ impl<'c, 'a> Entries<'c, 'a> {
     }
 
     /// Looks behind the last hole for entries that lead exactly to the end. Returns where they
-    /// start and how many messages they hold. Only from the end can their offsets be counted.
+    /// start and how many messages they hold. The entries must reach the end, because their offsets
+    /// can only be counted back from there.
     fn find_last_run(&self) -> Option<(usize, u64)> {
         let end = self.rest.end;
-        let tail = self.bytes.tail_of(self.rest.clone());
+        let tail = self.bytes.after_last_hole(self.rest.clone());
         let from = |position: usize| &tail[tail.len() - (end - position)..];
         // This keeps the search linear, even among runs that fail only at their end.
         let mut steps_left = 2 * tail.len();
@@ -200,7 +208,7 @@ impl<'a> Iterator for Entries<'_, 'a> {
         if start >= end {
             return None;
         }
-        let bytes = self.bytes.head_of(start..end);
+        let bytes = self.bytes.before_first_hole(start..end);
         match Entry::read(self.container, bytes, start) {
             Ok(entry) if entry.data.end <= end => {
                 self.rest.start = entry.data.end;

@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use super::arguments::Arguments;
+use super::captured::Captured;
 use super::chunk::Chunk;
 use super::compression::{Compression, repack};
 use super::entry::{Entries, Item};
-use super::frame::{Captured, HEAD_SIZE, Head};
+use super::frame::{HEAD_SIZE, Head};
 use super::limits::UNPACKED;
 use super::methods::{Arg, Key, Type};
 use crate::content::Room;
@@ -30,11 +31,12 @@ pub fn hide_unread(head: Head, masks: &mut Masks<'_>) {
 }
 
 /// Redacts the reason that a client gives for closing.
-pub fn hide_clients_reason(arguments: &Arguments<'_>, masks: &mut Masks<'_>) {
+pub fn hide_close_reason(arguments: &Arguments<'_>, masks: &mut Masks<'_>) {
     let reason = arguments.text(Arg::Reason).unwrap_or_default();
     masks.replace_value(reason, error_text::redacted);
 }
 
+/// Masks a frame whose arguments have been read, with the messages that follow them.
 pub fn hide_in_frame(
     head: Head,
     arguments: &Arguments<'_>,
@@ -44,24 +46,25 @@ pub fn hide_in_frame(
 ) {
     hide_in_arguments(head, arguments, masks);
 
-    let mut in_entries = Masks::new(bytes.start, masks.disclosure);
+    let mut entry_masks = Masks::new(bytes.start, masks.disclosure);
     let mut understood_end = arguments.end;
     if let Some(entries) = Entries::of_frame(head, arguments, bytes) {
         understood_end = entries.rest.end;
         let room = Room::new(&UNPACKED);
-        EntryMasker { codec, room }.hide(entries, &mut in_entries);
+        EntryMasker { codec, room }.hide(entries, &mut entry_masks);
     }
-    in_entries.hide_range(Sensitive::Undecoded, understood_end..head.length);
+    entry_masks.hide_range(Sensitive::Undecoded, understood_end..head.length);
 
-    let in_entries = in_entries.into_list();
+    let entry_masks = entry_masks.into_list();
     if let Some(chunk) = &arguments.chunk
-        && let Some(checksum) = new_checksum(chunk, bytes, &in_entries)
+        && let Some(checksum) = new_checksum(chunk, bytes, &entry_masks)
     {
         masks.add(checksum);
     }
-    in_entries.into_iter().for_each(|mask| masks.add(mask));
+    entry_masks.into_iter().for_each(|mask| masks.add(mask));
 }
 
+/// Masks the credentials and the filter values among a command's arguments.
 fn hide_in_arguments(head: Head, arguments: &Arguments<'_>, masks: &mut Masks<'_>) {
     if arguments.method.key == Key::SaslAuthenticate {
         let mechanism = arguments.text(Arg::Mechanism).unwrap_or_default();
@@ -89,12 +92,13 @@ fn hide_in_arguments(head: Head, arguments: &Arguments<'_>, masks: &mut Masks<'_
     }
 }
 
-/// Returns the mask that gives a chunk the checksum of its masked entries, if any of them is masked.
-fn new_checksum(chunk: &Chunk, bytes: &Captured<'_>, in_entries: &[Mask]) -> Option<Mask> {
-    let kind = in_entries.first()?.kind;
-    let data = bytes.head_of(chunk.data.clone());
+/// Returns the mask that gives a chunk the checksum of its masked entries, if any of them is
+/// masked.
+fn new_checksum(chunk: &Chunk, bytes: &Captured<'_>, entry_masks: &[Mask]) -> Option<Mask> {
+    let kind = entry_masks.first()?.kind;
+    let data = bytes.before_first_hole(chunk.data.clone());
     let mut masked = data.to_vec();
-    for mask in in_entries
+    for mask in entry_masks
         .iter()
         .filter_map(|mask| mask.within(chunk.data.clone()))
     {
@@ -110,8 +114,10 @@ fn new_checksum(chunk: &Chunk, bytes: &Captured<'_>, in_entries: &[Mask]) -> Opt
     ))
 }
 
+/// Masks the entries of one frame.
 struct EntryMasker<'a> {
     codec: &'a MessageCodec,
+    /// How many more bytes the frame's sub-entries may decompress to.
     room: Room,
 }
 
@@ -190,7 +196,8 @@ impl EntryMasker<'_> {
         masks
     }
 
-    /// Pseudonyms are random, so they can take more room than the values did. Filler takes none.
+    /// Replaces the pseudonyms in masked data with filler. Pseudonyms are random, so they can
+    /// compress worse than the values did, while filler takes almost no room.
     fn remove_pseudonyms(&mut self, data: &mut [u8], applied: &[Mask], disclosure: Disclosure) {
         for mask in applied {
             // A single byte may be the code of a type.

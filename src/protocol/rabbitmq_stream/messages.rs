@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use super::captured::Captured;
 use super::chunk::Chunk;
 use super::compression::Compression;
 use super::entry::{Entries, Entry, Item};
-use super::frame::Captured;
 use super::limits::UNPACKED;
 use crate::content::Room;
 use crate::model::{
@@ -40,7 +40,7 @@ pub struct Owner<'a> {
 struct Envelope<'a> {
     publishing_id: Option<u64>,
     filter_value: Option<&'a [u8]>,
-    /// It is set for a message in a sub-entry.
+    /// The compression of the sub-entry that holds the message, if it is in one.
     compression: Option<Compression>,
     /// Where in the frame the compressed data starts that holds the message.
     compressed_at: Option<usize>,
@@ -51,6 +51,7 @@ pub struct MessageReader<'a> {
     owner: Owner<'a>,
     codec: &'a MessageCodec,
     publisher_search: &'a mut PublisherSearch,
+    /// How many more bytes the frame's sub-entries may decompress to.
     room: Room,
 }
 
@@ -70,17 +71,19 @@ impl<'a> MessageReader<'a> {
 
     /// Emits the messages of a frame. `chunk` is `None` for a publish.
     pub fn emit(&mut self, entries: Entries<'_, '_>, chunk: Option<&Chunk>, out: &mut Emitter<'_>) {
-        let offsets = chunk.map(|chunk| run_of(chunk.first_offset, chunk.message_count().into()));
+        let offsets =
+            chunk.map(|chunk| offsets_from(chunk.first_offset, chunk.message_count().into()));
         self.emit_entries(entries, offsets, Envelope::default(), out);
     }
 
-    /// `offsets` number the messages that the header of the chunk or the sub-entry announces. In a
-    /// publish's sub-entry they serve only to count them.
+    /// Emits the messages in these entries. `offsets` are those of the messages that the header of
+    /// the chunk or the sub-entry announces. In a publish's sub-entry, they serve only to count the
+    /// messages. `outer` is what an enclosing sub-entry says about them.
     fn emit_entries(
         &mut self,
         entries: Entries<'_, '_>,
         offsets: Option<Range<u64>>,
-        around: Envelope<'_>,
+        outer: Envelope<'_>,
         out: &mut Emitter<'_>,
     ) {
         let bytes = entries.bytes;
@@ -89,7 +92,7 @@ impl<'a> MessageReader<'a> {
         for item in entries {
             match item {
                 Item::Entry(entry) => {
-                    self.emit_entry(&entry, bytes, offset, around, out);
+                    self.emit_entry(&entry, bytes, offset, outer, out);
                     offset = offset.saturating_add(entry.message_count());
                 }
                 Item::Lost {
@@ -101,7 +104,7 @@ impl<'a> MessageReader<'a> {
                     }
                 }
                 Item::Malformed(_, flaw) => {
-                    around.report(flaw, out);
+                    outer.report(flaw, out);
                     out.unread();
                     return;
                 }
@@ -109,7 +112,7 @@ impl<'a> MessageReader<'a> {
         }
         if offsets.is_some_and(|offsets| offsets.end != offset) {
             let expected = "as many messages as their chunk or sub-entry announces";
-            around.report(Flaw::expected(expected, start), out);
+            outer.report(Flaw::expected(expected, start), out);
         }
     }
 
@@ -118,16 +121,16 @@ impl<'a> MessageReader<'a> {
         entry: &Entry<'_>,
         bytes: &Captured<'_>,
         offset: u64,
-        around: Envelope<'_>,
+        outer: Envelope<'_>,
         out: &mut Emitter<'_>,
     ) {
         let mut envelope = Envelope {
-            publishing_id: entry.publishing_id.or(around.publishing_id),
+            publishing_id: entry.publishing_id.or(outer.publishing_id),
             filter_value: entry
                 .filter_value
                 .map(|(_, value)| value)
-                .or(around.filter_value),
-            ..around
+                .or(outer.filter_value),
+            ..outer
         };
         let data = bytes.part(entry.data.clone());
         let at = entry.data.start;
@@ -145,7 +148,7 @@ impl<'a> MessageReader<'a> {
         };
 
         envelope.compression = Some(batch.compression);
-        let offsets = Some(run_of(offset, batch.messages.into()));
+        let offsets = Some(offsets_from(offset, batch.messages.into()));
         if batch.compression == Compression::NONE {
             let entries = Entries::of_sub_entry(bytes, entry.data.clone());
             self.emit_entries(entries, offsets, envelope, out);
@@ -170,7 +173,7 @@ impl<'a> MessageReader<'a> {
         }
     }
 
-    /// Returns the message's first flaw.
+    /// Emits one message, and returns its first flaw.
     fn emit_message(
         &mut self,
         payload: &Body<'_>,
@@ -219,8 +222,8 @@ impl<'a> MessageReader<'a> {
                     queue: consumer.and(stream),
                     sharing: Sharing::Stream,
                     receipt: envelope.publishing_id.map_or(Receipt::None, Receipt::Owed),
-                    // A stream keeps its messages, and any reader may replay them. So what a delivered
-                    // one says of earlier attempts, or of a reply, may be long past.
+                    // A stream keeps its messages, and any reader may replay them. So what a
+                    // delivered one says of earlier attempts, or of a reply, may be long past.
                     redelivered: false,
                     death: None,
                     reply_wanted: match kind {
@@ -234,14 +237,15 @@ impl<'a> MessageReader<'a> {
 }
 
 impl Envelope<'_> {
-    /// A flaw within compressed data has no position in the frame, so the data's start is named.
+    /// Reports a flaw. One within compressed data has no position in the frame, so the data's start
+    /// is named.
     fn report(&self, flaw: Flaw, out: &mut Emitter<'_>) {
         let at = self.compressed_at.unwrap_or(flaw.at);
         out.flaw(Flaw { at, ..flaw });
     }
 }
 
-fn run_of(first: u64, count: u64) -> Range<u64> {
+fn offsets_from(first: u64, count: u64) -> Range<u64> {
     first..first.saturating_add(count)
 }
 

@@ -76,6 +76,7 @@ pub enum Type {
     Record(Layout),
 }
 
+/// The arguments of a command or the fields of a record, in the order in which they are sent.
 pub type Layout = &'static [(Arg, Type)];
 
 /// No command has more arguments than `subscribe`.
@@ -87,20 +88,20 @@ pub struct Method {
     pub key: Key,
     pub name: &'static str,
     pub is_response: bool,
-    /// It is `None` if either side can send the method.
+    /// The side that sends it, or `None` if either side can.
     pub sender: Option<Side>,
     pub purpose: Purpose,
     pub layout: Layout,
 }
 
-/// Defines [`Key`] and [`Method::find`]. A row gives a command's key, name, sender, purpose and
-/// arguments, and behind an arrow the arguments of its response.
+/// Defines [`Key`] and [`Method::first_version`]. A row gives a command's key, name, sender,
+/// purpose and arguments, and behind an arrow the arguments of its response.
 macro_rules! methods {
     ($(
         $number:literal $key:ident $name:literal $sender:ident $purpose:ident
         $request:expr $(=> $response:expr)?;
     )*) => {
-        /// What a request and its response have in common.
+        /// The number of a command, which a request and its response have in common.
         #[derive(Clone, Copy, PartialEq, Eq)]
         pub enum Key { $($key = $number,)* }
 

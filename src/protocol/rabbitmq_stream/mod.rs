@@ -4,10 +4,12 @@
 //! from an offset of its own choice. The messages are in AMQP 1.0's format.
 //!
 //! This file splits a connection's bytes into frames. `arguments` reads each by its layout in
-//! `methods`, `conversation` says what it changes, and `messages` emits the entries that it carries.
+//! `methods`, `conversation` says what it changes, and `messages` emits the entries that it
+//! carries.
 
 mod advice;
 mod arguments;
+mod captured;
 mod chunk;
 mod compression;
 mod conversation;
@@ -24,9 +26,10 @@ mod search;
 pub use descriptor::DESCRIPTOR;
 
 use self::arguments::Arguments;
+use self::captured::Captured;
 use self::conversation::Conversation;
 use self::entry::Entries;
-use self::frame::{Captured, HEAD_SIZE, Head, SIZE_WIDTH};
+use self::frame::{HEAD_SIZE, Head, SIZE_WIDTH};
 use self::messages::MessageReader;
 use self::methods::Key;
 use super::amqp10::MessageCodec;
@@ -50,6 +53,7 @@ struct RabbitMqStream {
 }
 
 impl RabbitMqStream {
+    /// Reports a frame, its command and its messages, as far as the capture holds them.
     fn decode(&mut self, head: Head, bytes: &Captured<'_>, out: &mut Emitter<'_>) {
         let Some(method) = head.method() else {
             emit_unknown(head, bytes, out);
@@ -74,7 +78,7 @@ impl RabbitMqStream {
         emit_frame(head, bytes, out, |masks| {
             masks::hide_in_frame(head, &arguments, bytes, &self.codec, masks);
             if from == Side::Client {
-                masks::hide_clients_reason(&arguments, masks);
+                masks::hide_close_reason(&arguments, masks);
             }
         });
         self.conversation.note_frame(out.from);
@@ -122,7 +126,7 @@ impl Decoder for RabbitMqStream {
     fn damaged(&mut self, frame: &Damaged<'_>, out: &mut Emitter<'_>) {
         match frame.start.first_chunk().and_then(Head::read) {
             Some(head) => self.decode(head, &Captured::damaged(frame), out),
-            // There was no room even for its head.
+            // A limit on memory has left no room even for the frame's head.
             None => self.conversation.note_unread_command(out),
         }
     }
@@ -167,6 +171,7 @@ fn emit_frame(
     );
 }
 
+/// Reports a command whose key or version we do not know, and masks all but its head.
 fn emit_unknown(head: Head, bytes: &Captured<'_>, out: &mut Emitter<'_>) {
     emit_frame(head, bytes, out, |masks| masks::hide_unread(head, masks));
     out.command(Command {

@@ -3,6 +3,7 @@
 use super::methods::Key;
 use crate::model::{Reason, Trouble};
 
+/// The code in a response, a `publish-error`, a `metadata-update` or a `close`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ResponseCode(pub u16);
 
@@ -73,7 +74,8 @@ impl ResponseCode {
             Key::DeletePublisher => Self::NO_SUCH_PUBLISHER,
             Key::Unsubscribe => Self::NO_SUCH_SUBSCRIPTION,
             Key::QueryOffset => Self::NO_OFFSET,
-            // Credit is refused when it crosses the end of a subscription, or of a consumer's turn.
+            // Credit is refused if the subscription ended, or its consumer became inactive, while
+            // the grant was in flight.
             Key::Credit => return true,
             _ => Self::OK,
         };

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::arguments::Arguments;
+use super::chunk::ENTRY_SIZE_WIDTH;
 use super::entry::{Container, Entry};
 use super::frame::{HEAD_SIZE, Head, SIZE_WIDTH};
 use super::limits::{COMMAND, SOUGHT_COMMAND, SOUGHT_GREETING, SOUGHT_PUBLISH};
@@ -30,8 +31,12 @@ const ENTRIES_AS_PROOF: usize = 3;
 const FIRST_ENTRY: usize = HEAD_SIZE + 5;
 /// This much of a message is enough to see whether it starts with a section.
 const MESSAGE_START: usize = 8;
+/// The size of a publishing id.
+const ID_SIZE: usize = 8;
+/// Each entry of a publish has at least an id and a size.
+const SMALLEST_ENTRY: usize = ID_SIZE + ENTRY_SIZE_WIDTH;
 
-/// Each side's first command is peer-properties.
+/// Says whether a stream starts with `peer-properties` or its response, as each side's does.
 pub fn probe_opening(bytes: &[u8]) -> Probe {
     let Some(head) = bytes.first_chunk() else {
         let may_be_small_size = bytes.iter().take(2).all(|&byte| byte == 0);
@@ -91,7 +96,7 @@ fn probe_frame(bytes: &[u8]) -> Probe {
     }
 }
 
-/// A command without messages must fill its frame exactly.
+/// Probes a command without messages, which must fill its frame exactly.
 fn probe_command(head: Head, method: Method, bytes: &[u8]) -> Probe {
     match Arguments::read(method, start_of(head, bytes), head.length) {
         Ok(arguments) if arguments.end == head.length => Probe::Yes(method.sender),
@@ -100,6 +105,7 @@ fn probe_command(head: Head, method: Method, bytes: &[u8]) -> Probe {
     }
 }
 
+/// Probes a `deliver`, whose chunk must be consistent and must fill its frame exactly.
 fn probe_deliver(head: Head, method: Method, bytes: &[u8]) -> Probe {
     match Arguments::read(method, start_of(head, bytes), head.length) {
         Ok(Arguments {
@@ -110,16 +116,19 @@ fn probe_deliver(head: Head, method: Method, bytes: &[u8]) -> Probe {
     }
 }
 
-/// A confirm can be long, but its count of ids gives its size, and its ids lie close together.
+/// Probes a `publish-confirm`. It can be long, but its count of ids gives its size, and its ids lie
+/// close together.
 fn probe_confirm(head: Head, bytes: &[u8]) -> Probe {
     let Some(count) = count_in(bytes) else {
         return Probe::More;
     };
-    let has_its_size = count > 0 && head.length as u64 == FIRST_ENTRY as u64 + 8 * count as u64;
+    let has_its_size =
+        count > 0 && head.length as u64 == FIRST_ENTRY as u64 + ID_SIZE as u64 * count as u64;
     if !has_its_size || head.length > COMMAND.max {
         return Probe::No;
     }
-    let Some(ids) = bytes.get(FIRST_ENTRY..FIRST_ENTRY + 8 * count.min(ENTRIES_AS_PROOF)) else {
+    let Some(ids) = bytes.get(FIRST_ENTRY..FIRST_ENTRY + ID_SIZE * count.min(ENTRIES_AS_PROOF))
+    else {
         return Probe::More;
     };
     let (ids, _) = ids.as_chunks();
@@ -141,8 +150,7 @@ fn probe_publish(head: Head, bytes: &[u8]) -> Probe {
     let Some(count) = count_in(bytes) else {
         return Probe::More;
     };
-    // Each entry takes at least an id and a size.
-    if count == 0 || count > head.length / 12 {
+    if count == 0 || count > head.length / SMALLEST_ENTRY {
         return Probe::No;
     }
     let frame = start_of(head, bytes);
@@ -190,7 +198,8 @@ fn start_of(head: Head, bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.len().min(head.length)]
 }
 
-/// More bytes can mend a flaw only if they would still be part of the frame.
+/// Decides what a flaw means for a probe. More bytes can mend it only if they would still be part
+/// of the frame.
 fn wait_or_reject(flaw: Flaw, head: Head, bytes: &[u8]) -> Probe {
     match flaw.problem {
         Problem::Short(size) if bytes.len() < head.length && flaw.at + size <= head.length => {

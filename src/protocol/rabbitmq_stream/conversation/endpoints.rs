@@ -4,46 +4,53 @@
 
 use std::collections::BTreeMap;
 
-use super::Sent;
+use super::Received;
 use super::requests::copy;
 use crate::protocol::Emitter;
 use crate::util::budget::Buffer;
 
+/// All the publishers, or all the subscriptions. `State` is what is kept for each of them.
 #[derive(Default)]
 pub struct Endpoints<State> {
     by_id: BTreeMap<u8, Endpoint<State>>,
 }
 
+/// A publisher or a subscription.
 #[derive(Default)]
 pub struct Endpoint<State> {
+    /// The name of its stream, if that is known.
     stream: Option<Buffer>,
     /// The correlation id of the request that opened it, if that was captured.
     opened_by: Option<u64>,
-    /// One that has ended is kept, because messages can cross its end.
+    /// Whether it has ended. It is kept even then, because its messages may still be in flight.
     has_ended: bool,
     pub state: State,
 }
 
 impl<State: Default> Endpoints<State> {
-    /// Handles a request to open one, or the response to that. Returns the endpoint that the
-    /// command has opened, unless an earlier one has.
+    /// Handles a request to open an endpoint, or the response to that. Returns the endpoint if it
+    /// is this command that opens it, and not an earlier one.
     ///
     /// The request is enough if its id is free, since the capture may lack the response. If the id
     /// is in use, the broker will most likely refuse.
-    pub fn open(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) -> Option<&mut Endpoint<State>> {
-        let id = sent.endpoint_id()?;
-        let opened_by = sent.correlation_id();
+    pub fn open(
+        &mut self,
+        received: &Received<'_>,
+        out: &mut Emitter<'_>,
+    ) -> Option<&mut Endpoint<State>> {
+        let id = received.endpoint_id()?;
+        let opened_by = received.correlation_id();
         let in_use = self.by_id.get_mut(&id).filter(|known| !known.has_ended);
         match in_use {
-            Some(known) if sent.is_response() && known.opened_by == opened_by => {
-                known.has_ended = !sent.is_accepted();
+            Some(known) if received.is_response() && known.opened_by == opened_by => {
+                known.has_ended = !received.is_accepted();
                 return None;
             }
-            None if !sent.is_response() => {}
-            _ if sent.is_accepted() => {}
+            None if !received.is_response() => {}
+            _ if received.is_accepted() => {}
             _ => return None,
         }
-        let stream = sent.request.unwrap_or(sent.arguments).stream();
+        let stream = received.request.unwrap_or(received.arguments).stream();
         let endpoint = Endpoint {
             stream: stream.and_then(|stream| copy(stream, out)),
             opened_by,
@@ -52,10 +59,10 @@ impl<State: Default> Endpoints<State> {
         Some(self.by_id.entry(id).insert_entry(endpoint).into_mut())
     }
 
-    /// Handles a request to end one, or the response to that.
-    pub fn end(&mut self, sent: &Sent<'_>) {
-        match sent.endpoint_id() {
-            Some(id) if !sent.is_response() => self.in_use(id).has_ended = true,
+    /// Handles a request to end an endpoint, or the response to that.
+    pub fn end(&mut self, received: &Received<'_>) {
+        match received.endpoint_id() {
+            Some(id) if !received.is_response() => self.get_or_add(id).has_ended = true,
             Some(_) => {}
             // The capture lacks the request, so any of the ids may now be given to another stream.
             None => self.forget_all(),
@@ -63,12 +70,12 @@ impl<State: Default> Endpoints<State> {
     }
 
     /// Returns the endpoint with this id, which is added if the capture lacks its opening.
-    pub fn in_use(&mut self, id: u8) -> &mut Endpoint<State> {
+    pub fn get_or_add(&mut self, id: u8) -> &mut Endpoint<State> {
         self.by_id.entry(id).or_default()
     }
 
-    /// Ends those that belong to a stream, and returns their ids. Any whose stream is not known may
-    /// be among them, and is forgotten.
+    /// Ends the endpoints that belong to a stream, and returns their ids. Any whose stream is not
+    /// known may be among them, and is forgotten.
     pub fn end_all_of(&mut self, stream: &[u8]) -> Vec<u8> {
         self.by_id.retain(|_, endpoint| endpoint.stream.is_some());
         let mut ended = Vec::new();
@@ -81,8 +88,8 @@ impl<State: Default> Endpoints<State> {
         ended
     }
 
-    /// Returns the ids of those whose stream is not known.
-    pub fn nameless(&self) -> impl Iterator<Item = u8> {
+    /// Returns the ids of the endpoints whose stream is not known.
+    pub fn with_unknown_stream(&self) -> impl Iterator<Item = u8> {
         let endpoints = self.by_id.iter();
         endpoints.filter_map(|(&id, endpoint)| endpoint.stream.is_none().then_some(id))
     }

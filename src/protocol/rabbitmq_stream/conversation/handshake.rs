@@ -1,32 +1,35 @@
 //! The effects of the commands that open, log in to, tune and close a connection.
 
-use super::Sent;
+use super::Received;
 use crate::model::{Effect, Guarded, Reason, Side, Span, Trouble};
 use crate::protocol::rabbitmq_stream::methods::{Arg, Key};
 use crate::protocol::rabbitmq_stream::response_code::ResponseCode;
 use crate::protocol::sasl::Login;
 use crate::protocol::{Emitter, refusal};
 
+/// How far a connection has got in opening.
 #[derive(Default)]
 pub struct Handshake {
-    /// Whether the connection is known to be still opening. A login at any other time renews a token.
+    /// Whether the connection is known to be still opening. A login at any other time renews a
+    /// token.
     is_under_way: bool,
 }
 
 impl Handshake {
-    pub fn interpret(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) {
-        let arguments = sent.arguments;
+    /// Emits a command that concerns the whole connection, with its effects.
+    pub fn interpret(&mut self, received: &Received<'_>, out: &mut Emitter<'_>) {
+        let arguments = received.arguments;
         let code = arguments.code().unwrap_or(ResponseCode::OK);
-        match (sent.key(), sent.is_response()) {
+        match (received.key(), received.is_response()) {
             (Key::PeerProperties, _) => {
                 self.is_under_way = true;
-                introduce(sent, out);
+                introduce(received, out);
             }
             (Key::SaslAuthenticate, false) => {
                 let mechanism = arguments.text(Arg::Mechanism).unwrap_or_default();
                 let data = arguments.text(Arg::SaslData).unwrap_or_default();
                 let user = Login::of(mechanism, data).user;
-                sent.emit_only(&[Effect::LoginOffered { user }], out);
+                received.emit_without_refusal(&[Effect::LoginOffered { user }], out);
             }
             (Key::SaslAuthenticate, true) => {
                 let effects: &[Effect<'_>] = match code {
@@ -35,41 +38,39 @@ impl Handshake {
                     ResponseCode::SASL_CHALLENGE => &[],
                     _ => &[Effect::LoginRefused(code.reason(b""))],
                 };
-                sent.emit_only(effects, out);
+                received.emit_without_refusal(effects, out);
             }
-            (Key::Tune, _) => tune(sent, out),
+            (Key::Tune, _) => tune(received, out),
             (Key::Open, false) => {
                 let vhost = arguments.text(Arg::VirtualHost);
-                sent.emit_only(vhost.map(Effect::VirtualHost).as_slice(), out);
+                received.emit_without_refusal(vhost.map(Effect::VirtualHost).as_slice(), out);
             }
             (Key::Open, true) => {
                 self.is_under_way = false;
-                // After a refusal the broker hangs up without a close, so the refusal is its goodbye.
+                // After a refusal the broker hangs up without a close, so the refusal is its
+                // goodbye.
                 let effect = match code {
                     ResponseCode::OK => Effect::Established,
                     _ => Effect::Goodbye(Some(code.reason(b""))),
                 };
-                sent.emit_only(&[effect], out);
+                received.emit_without_refusal(&[effect], out);
             }
             (Key::Close, false) => {
                 let text = arguments.text(Arg::Reason).unwrap_or_default();
-                sent.emit_only(
-                    &[Effect::Goodbye(Some(reason_to_close(
-                        code, text, sent.from,
-                    )))],
-                    out,
-                );
+                let reason = reason_to_close(code, text, received.from);
+                received.emit_without_refusal(&[Effect::Goodbye(Some(reason))], out);
             }
-            (Key::Close, true) => sent.emit_only(&[Effect::Goodbye(None)], out),
-            _ => sent.emit(&[], out),
+            (Key::Close, true) => received.emit_without_refusal(&[Effect::Goodbye(None)], out),
+            _ => received.emit(&[], out),
         }
     }
 }
 
-fn introduce(sent: &Sent<'_>, out: &mut Emitter<'_>) {
-    let arguments = sent.arguments;
+/// Emits a `peer-properties` or its response, in which a side gives its product and its name.
+fn introduce(received: &Received<'_>, out: &mut Emitter<'_>) {
+    let arguments = received.arguments;
     let Some(properties) = arguments.get(Arg::Properties) else {
-        sent.emit(&[], out);
+        received.emit(&[], out);
         return;
     };
     let properties = Guarded(&properties, out.secrets());
@@ -78,20 +79,20 @@ fn introduce(sent: &Sent<'_>, out: &mut Emitter<'_>) {
         product: arguments.property("product"),
         version: arguments.property("version"),
     }];
-    let name = arguments.property(match sent.from {
+    let name = arguments.property(match received.from {
         Side::Client => "connection_name",
         Side::Server => "cluster_name",
     });
     effects.extend(name.filter(|name| !name.is_empty()).map(Effect::Named));
-    sent.emit(&effects, out);
+    received.emit(&effects, out);
 }
 
-/// The broker proposes values, and the client's are the ones that hold.
-fn tune(sent: &Sent<'_>, out: &mut Emitter<'_>) {
-    let number = |name| sent.arguments.number(name).unwrap_or_default() as u32;
+/// Emits a `tune`. The broker proposes values, and the client's are the ones that hold.
+fn tune(received: &Received<'_>, out: &mut Emitter<'_>) {
+    let number = |name| received.arguments.number(name).unwrap_or_default() as u32;
     let timeout = Span::seconds(number(Arg::Heartbeat).into());
     let agreed = |side| Effect::HeartbeatAgreed { side, timeout };
-    let effects: &[Effect<'_>] = match sent.from {
+    let effects: &[Effect<'_>] = match received.from {
         Side::Server => &[Effect::HeartbeatOffered(timeout)],
         Side::Client => &[
             Effect::FrameMax(number(Arg::FrameMax)),
@@ -99,7 +100,7 @@ fn tune(sent: &Sent<'_>, out: &mut Emitter<'_>) {
             agreed(Side::Server),
         ],
     };
-    sent.emit_only(effects, out);
+    received.emit_without_refusal(effects, out);
 }
 
 fn reason_to_close(code: ResponseCode, text: &[u8], from: Side) -> Reason<'_> {

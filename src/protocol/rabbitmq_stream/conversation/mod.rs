@@ -21,20 +21,21 @@ use crate::model::{
 };
 use crate::protocol::Emitter;
 
+/// What is remembered of one connection's commands.
 #[derive(Default)]
 pub struct Conversation {
     handshake: Handshake,
     requests: Requests,
     publishers: Endpoints<()>,
     subscriptions: Subscriptions,
-    /// Whether bytes of this side have gone by unread since its last frame.
+    /// Whether bytes of this side have been lost or left unread since its last frame.
     is_out_of_sync: Sides<bool>,
     /// What the analysis was last told about the client's goodbye.
     goodbye: Option<GoodbyeRule>,
 }
 
 /// A command that is being interpreted.
-struct Sent<'a> {
+struct Received<'a> {
     arguments: &'a Arguments<'a>,
     /// The request that it answers, if that was captured and kept.
     request: Option<&'a Arguments<'a>>,
@@ -47,7 +48,7 @@ impl Conversation {
     pub fn emit_command(&mut self, arguments: &Arguments<'_>, frame: &[u8], out: &mut Emitter<'_>) {
         let kept = self.requests.pair(arguments, frame, out);
         let request = kept.as_ref().and_then(|kept| kept.arguments());
-        let sent = Sent {
+        let received = Received {
             arguments,
             request: request.as_ref(),
             from: out.from,
@@ -59,28 +60,28 @@ impl Conversation {
             | Key::SaslAuthenticate
             | Key::Tune
             | Key::Open
-            | Key::Close => self.handshake.interpret(&sent, out),
+            | Key::Close => self.handshake.interpret(&received, out),
             Key::DeclarePublisher
             | Key::Publish
             | Key::PublishConfirm
             | Key::PublishError
-            | Key::DeletePublisher => publishers::interpret(&mut self.publishers, &sent, out),
+            | Key::DeletePublisher => publishers::interpret(&mut self.publishers, &received, out),
             Key::Subscribe
             | Key::Deliver
             | Key::Credit
             | Key::ConsumerUpdate
-            | Key::Unsubscribe => self.subscriptions.interpret(&sent, out),
+            | Key::Unsubscribe => self.subscriptions.interpret(&received, out),
             Key::Create | Key::Delete | Key::CreateSuperStream | Key::DeleteSuperStream => {
-                topology::interpret(&sent, out);
+                topology::interpret(&received, out);
             }
-            Key::MetadataUpdate => self.withdraw_stream(&sent, out),
-            Key::Metadata => emit_metadata(&sent, out),
-            _ => sent.emit(&[], out),
+            Key::MetadataUpdate => self.withdraw_stream(&received, out),
+            Key::Metadata => emit_metadata(&received, out),
+            _ => received.emit(&[], out),
         }
         self.update_goodbye(out);
     }
 
-    /// Returns whose messages a publish or a deliver carries.
+    /// Returns the publisher or the subscription whose messages a `publish` or a `deliver` carries.
     pub fn owner(&self, arguments: &Arguments<'_>) -> Owner<'_> {
         let id = arguments.endpoint_id().unwrap_or_default();
         match arguments.method.key {
@@ -97,22 +98,24 @@ impl Conversation {
         }
     }
 
-    /// The broker has ended all the publishers and subscriptions of a stream that was deleted, or
-    /// that has lost its member on this node.
-    fn withdraw_stream(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) {
-        let stream = sent.arguments.stream().unwrap_or_default();
+    /// Handles a `metadata-update`. With it, the broker ends all the publishers and subscriptions
+    /// of a stream that was deleted, or that has lost its member on this node.
+    fn withdraw_stream(&mut self, received: &Received<'_>, out: &mut Emitter<'_>) {
+        let stream = received.arguments.stream().unwrap_or_default();
         self.publishers.end_all_of(stream);
         let endpoints = &mut self.subscriptions.endpoints;
-        // One whose stream is not known may have ended, which explains any silence that follows.
-        let nameless = endpoints.nameless().map(subscriptions::name);
-        let mut effects: Vec<_> = nameless.map(credit::excuse).collect();
+        // A subscription whose stream is not known may have ended, which explains any silence that
+        // follows.
+        let maybe_ended = endpoints.with_unknown_stream().map(subscriptions::name);
+        let mut effects: Vec<_> = maybe_ended.map(credit::dismiss_stall).collect();
         let cancelled = endpoints.end_all_of(stream);
         effects.extend(cancelled.into_iter().map(subscriptions::end));
-        sent.emit(&effects, out);
+        received.emit(&effects, out);
     }
 
-    /// Some clients never send close. They end their publishers and subscriptions and then hang
-    /// up, so a goodbye is expected only of a client that still has some.
+    /// Tells the analysis whether to expect a goodbye. Some clients never send `close`. They end
+    /// their publishers and subscriptions and then hang up, so a goodbye is expected only of a
+    /// client that still has some.
     fn update_goodbye(&mut self, out: &mut Emitter<'_>) {
         let rule = if self.publishers.has_open() || self.subscriptions.endpoints.has_open() {
             GoodbyeRule::Expected
@@ -124,15 +127,18 @@ impl Conversation {
         }
     }
 
+    /// Notes that a frame from this side has been read.
     pub fn note_frame(&mut self, from: Side) {
         self.is_out_of_sync[from] = false;
     }
 
+    /// Notes that this side has sent bytes which the capture has not shown.
     pub fn note_unseen(&mut self, from: Side) {
         self.is_out_of_sync[from] = true;
         self.subscriptions.forget_credit();
     }
 
+    /// Notes a frame whose command could not be read.
     pub fn note_unread_command(&mut self, out: &mut Emitter<'_>) {
         out.unread();
         self.note_loss(out);
@@ -156,14 +162,14 @@ impl Conversation {
     }
 }
 
-/// A client asks for metadata to learn whether a stream exists and is ready, so of the codes in the
-/// response only a lack of permission is an error.
-fn emit_metadata(sent: &Sent<'_>, out: &mut Emitter<'_>) {
+/// Emits a `metadata` or its response. A client asks for metadata to learn whether a stream exists
+/// and is ready, so of the codes in the response only a lack of permission is an error.
+fn emit_metadata(received: &Received<'_>, out: &mut Emitter<'_>) {
     let refused = ResponseCode::ACCESS_REFUSED;
-    let mut locations = sent
+    let mut locations = received
         .arguments
         .items(Arg::Streams)
-        .filter(|_| sent.is_response());
+        .filter(|_| received.is_response());
     let stream = locations.find_map(|location| {
         let is_refused = location.lookup(Arg::ResponseCode.name())?.code() == refused;
         location
@@ -175,14 +181,14 @@ fn emit_metadata(sent: &Sent<'_>, out: &mut Emitter<'_>) {
     let refusal = text
         .as_ref()
         .map(|text| Effect::Refused(refused.reason(text.as_bytes())));
-    sent.emit(refusal.as_slice(), out);
+    received.emit(refusal.as_slice(), out);
 }
 
 fn describe_stream(name: &[u8]) -> String {
     format!("stream '{}'", lossy(name))
 }
 
-impl Sent<'_> {
+impl Received<'_> {
     fn key(&self) -> Key {
         self.arguments.method.key
     }
@@ -208,18 +214,18 @@ impl Sent<'_> {
     fn emit(&self, effects: &[Effect<'_>], out: &mut Emitter<'_>) {
         let code = self.arguments.code();
         let Some(code) = code.filter(|code| !code.is_routine_for(self.key())) else {
-            self.emit_only(effects, out);
+            self.emit_without_refusal(effects, out);
             return;
         };
         // The broker sends a code and no text, so the text says what the request was about.
         let stream = self.request.unwrap_or(self.arguments).stream();
         let text = stream.map(describe_stream).unwrap_or_default();
         let refusal = Effect::Refused(code.reason(text.as_bytes()));
-        self.emit_only(&[&[refusal], effects].concat(), out);
+        self.emit_without_refusal(&[&[refusal], effects].concat(), out);
     }
 
-    /// Emits the command with these effects alone.
-    fn emit_only(&self, effects: &[Effect<'_>], out: &mut Emitter<'_>) {
+    /// Emits the command with these effects alone, whatever its code.
+    fn emit_without_refusal(&self, effects: &[Effect<'_>], out: &mut Emitter<'_>) {
         let method = self.arguments.method;
         let publisher = self
             .request
@@ -237,6 +243,7 @@ impl Sent<'_> {
         });
     }
 
+    /// Says whether the command is a request or a response, with the key that pairs the two.
     fn turn(&self) -> Turn {
         let key = (self.key() as u64) << 32;
         match (self.correlation_id(), self.key(), self.from) {

@@ -1,46 +1,49 @@
 //! The effects of the commands that declare a publisher, confirm its messages and delete it.
 
 use super::endpoints::Endpoints;
-use super::{Sent, describe_stream};
+use super::{Received, describe_stream};
 use crate::model::{Effect, Outcome, Scope, Settle};
 use crate::protocol::Emitter;
 use crate::protocol::rabbitmq_stream::methods::{Arg, Key};
 use crate::protocol::rabbitmq_stream::response_code::ResponseCode;
 
-/// Each publisher numbers its own messages, so each has a scope. The subscriptions share scope 0.
+/// Returns the scope within which the analysis matches a publisher's messages with their confirms.
+/// Each publisher has its own, because it numbers its own messages. The subscriptions share scope
+/// 0.
 pub fn scope(publisher_id: u8) -> Scope {
     Scope(1 + u32::from(publisher_id))
 }
 
-pub fn interpret(publishers: &mut Endpoints<()>, sent: &Sent<'_>, out: &mut Emitter<'_>) {
-    let id = sent.endpoint_id();
-    match sent.key() {
+/// Applies a command that concerns a publisher, and emits it with its effects.
+pub fn interpret(publishers: &mut Endpoints<()>, received: &Received<'_>, out: &mut Emitter<'_>) {
+    let id = received.endpoint_id();
+    match received.key() {
         Key::DeclarePublisher => {
-            publishers.open(sent, out);
-            sent.emit(&[], out);
+            publishers.open(received, out);
+            received.emit(&[], out);
         }
         Key::DeletePublisher => {
-            publishers.end(sent);
+            publishers.end(received);
             // Once the broker has answered, it confirms nothing more.
-            sent.emit(id.map(|_| Effect::ChannelClosed(None)).as_slice(), out);
+            received.emit(id.map(|_| Effect::ChannelClosed(None)).as_slice(), out);
         }
         Key::PublishConfirm => {
-            let ids = sent.arguments.items(Arg::PublishingIds);
+            let ids = received.arguments.items(Arg::PublishingIds);
             let confirms = ids.map(|id| (id.number(), ResponseCode::OK));
-            sent.emit(&settlements(confirms, b""), out);
+            received.emit(&settlements(confirms, b""), out);
         }
         Key::PublishError => {
-            let errors = sent.arguments.items(Arg::Errors).filter_map(|error| {
+            let errors = received.arguments.items(Arg::Errors).filter_map(|error| {
                 let id = error.lookup(Arg::PublishingId.name())?.number();
                 Some((id, error.lookup(Arg::ResponseCode.name())?.code()))
             });
             let stream = id.and_then(|id| publishers.stream(id));
             let text = stream.map(describe_stream).unwrap_or_default();
-            sent.emit(&settlements(errors, text.as_bytes()), out);
+            received.emit(&settlements(errors, text.as_bytes()), out);
         }
         _ => {
-            publishers.in_use(id.unwrap_or_default());
-            sent.emit(&[], out);
+            publishers.get_or_add(id.unwrap_or_default());
+            received.emit(&[], out);
         }
     }
 }

@@ -10,11 +10,13 @@ use crate::protocol::rabbitmq_stream::limits::REQUESTS_KEPT;
 use crate::protocol::rabbitmq_stream::methods::{Arg, Method};
 use crate::util::budget::Buffer;
 
+/// The unanswered requests of one connection.
 #[derive(Default)]
 pub struct Requests {
     by_correlation_id: BTreeMap<u64, KeptRequest>,
 }
 
+/// A copy of a request's frame.
 pub struct KeptRequest {
     method: Method,
     frame: Buffer,

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::Sent;
+use super::Received;
 use super::credit::Credit;
 use super::endpoints::Endpoints;
 use crate::model::{Acks, Effect, Outstanding, Prefetch, Sharing};
@@ -28,49 +28,52 @@ pub fn end(id: u8) -> Effect<'static> {
     }
 }
 
+/// The subscriptions of one connection, each with its credit.
 #[derive(Default)]
 pub struct Subscriptions {
     pub endpoints: Endpoints<Credit>,
 }
 
 impl Subscriptions {
-    pub fn interpret(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) {
-        let arguments = sent.arguments;
-        let id = sent.endpoint_id().unwrap_or_default();
+    /// Applies a command that concerns a subscription, and emits it with its effects.
+    pub fn interpret(&mut self, received: &Received<'_>, out: &mut Emitter<'_>) {
+        let arguments = received.arguments;
+        let id = received.endpoint_id().unwrap_or_default();
         let consumer = name(id);
-        let effects = match (sent.key(), sent.is_response(), &arguments.chunk) {
-            (Key::Subscribe, ..) => return self.subscribe(sent, out),
+        let effects = match (received.key(), received.is_response(), &arguments.chunk) {
+            (Key::Subscribe, ..) => return self.subscribe(received, out),
             (Key::Unsubscribe, is_response, _) => {
-                self.endpoints.end(sent);
+                self.endpoints.end(received);
                 Vec::from_iter((!is_response).then(|| end(id)))
             }
             (Key::Credit, false, _) => {
                 let chunks = arguments.number(Arg::Credit).unwrap_or_default() as u32;
-                self.endpoints.in_use(id).state.grant(consumer, chunks)
+                self.endpoints.get_or_add(id).state.grant(consumer, chunks)
             }
             (Key::Deliver, _, Some(chunk)) => {
                 let committed = arguments.number(Arg::CommittedChunkId);
-                let credit = &mut self.endpoints.in_use(id).state;
+                let credit = &mut self.endpoints.get_or_add(id).state;
                 credit.spend(consumer, chunk, committed)
             }
             (Key::ConsumerUpdate, false, _) if arguments.number(Arg::Active) == Some(0) => {
-                vec![self.endpoints.in_use(id).state.lose_turn(consumer)]
+                vec![self.endpoints.get_or_add(id).state.deactivate(consumer)]
             }
             // A single active consumer chooses its offset anew when its turn comes.
             (Key::ConsumerUpdate, false, _) => vec![Effect::StartsAnywhere { consumer }],
             _ => Vec::new(),
         };
-        sent.emit(&effects, out);
+        received.emit(&effects, out);
     }
 
-    /// The analysis learns of a consumer from the response, because the broker may refuse it.
-    fn subscribe(&mut self, sent: &Sent<'_>, out: &mut Emitter<'_>) {
-        let request = sent.request.unwrap_or(sent.arguments);
-        if let Some(subscription) = self.endpoints.open(sent, out) {
+    /// Handles a `subscribe` or its response. The analysis learns of a consumer from the response,
+    /// because the broker may refuse it.
+    fn subscribe(&mut self, received: &Received<'_>, out: &mut Emitter<'_>) {
+        let request = received.request.unwrap_or(received.arguments);
+        if let Some(subscription) = self.endpoints.open(received, out) {
             let chunks = request.number(Arg::Credit).unwrap_or_default();
             subscription.state = Credit::initial(chunks as u32);
         }
-        let accepted = sent.endpoint_id().filter(|_| sent.is_accepted());
+        let accepted = received.endpoint_id().filter(|_| received.is_accepted());
         let effect = accepted.map(|id| Effect::Subscribed {
             consumer: name(id),
             queue: request.stream(),
@@ -80,9 +83,10 @@ impl Subscriptions {
         });
         let start =
             accepted.and_then(|id| start_effect(name(id), request.offset_type()?.as_bytes()));
-        sent.emit(&Vec::from_iter(effect.into_iter().chain(start)), out);
+        received.emit(&Vec::from_iter(effect.into_iter().chain(start)), out);
     }
 
+    /// Makes every subscription's credit unknown, because grants or chunks may have been lost.
     pub fn forget_credit(&mut self) {
         for credit in self.endpoints.states() {
             *credit = Credit::default();

@@ -3,7 +3,7 @@
 //! To the broker a stream is a kind of queue. A super stream is a direct exchange, to which the
 //! streams that are its partitions are bound.
 
-use super::Sent;
+use super::Received;
 use crate::model::{
     Binding, Change, Effect, Entity, Fields, Guarded, NO_FIELDS, Put, Value, Visitor,
 };
@@ -16,12 +16,13 @@ const SUPER_STREAM_SETTINGS: &dyn Fields = &|visitor: &mut dyn Visitor| {
     visitor.put("super-stream", true);
 };
 
-pub fn interpret(sent: &Sent<'_>, out: &mut Emitter<'_>) {
-    let Some((request, name)) = sent
+/// Emits a request to create or delete, or its response. Only the response changes the topology.
+pub fn interpret(received: &Received<'_>, out: &mut Emitter<'_>) {
+    let Some((request, name)) = received
         .request
         .and_then(|request| Some((request, request.stream()?)))
     else {
-        sent.emit(&[], out);
+        received.emit(&[], out);
         return;
     };
     let secrets = out.secrets();
@@ -38,7 +39,7 @@ pub fn interpret(sent: &Sent<'_>, out: &mut Emitter<'_>) {
     };
 
     let mut changes = Vec::new();
-    match (sent.key(), sent.arguments.code()) {
+    match (received.key(), received.arguments.code()) {
         // The broker says that a stream exists only if it has the same arguments.
         (Key::Create, Some(ResponseCode::OK | ResponseCode::STREAM_EXISTS)) => {
             changes.push(stream(name));
@@ -68,5 +69,5 @@ pub fn interpret(sent: &Sent<'_>, out: &mut Emitter<'_>) {
         _ => {}
     }
     let effects: Vec<_> = changes.into_iter().map(Effect::Topology).collect();
-    sent.emit(&effects, out);
+    received.emit(&effects, out);
 }
