@@ -10,7 +10,7 @@ use super::limits::UNPACKED;
 use crate::content::Room;
 use crate::model::{
     Body, Fault, FieldDefinition, Holds, Kind, Mask, Message, PublisherSearch, Put, Receipt,
-    ReplyWanted, Route, Scope, Sharing, Visitor, definitions, lossy,
+    ReplyWanted, Route, Scope, Sharing, Values, Visitor, definitions, lossy, pseudonym,
 };
 use crate::protocol::Emitter;
 use crate::protocol::amqp10::MessageCodec;
@@ -256,15 +256,64 @@ pub fn verify_checksum(
     stream: Option<&[u8]>,
     out: &mut Emitter<'_>,
 ) {
+    if let Some(fault) = checksum_fault(chunk, bytes, stream, out.context.disclosure.values) {
+        out.fault(fault);
+    }
+}
+
+fn checksum_fault(
+    chunk: &Chunk,
+    bytes: &Captured<'_>,
+    stream: Option<&[u8]>,
+    values: Values,
+) -> Option<Fault> {
     let data = bytes.part(chunk.data.clone());
     let computed = crc32fast::hash(data.bytes);
-    if data.is_whole() && computed != chunk.checksum {
-        let of_stream = stream.map(|name| format!(" of \"{}\"", lossy(name)));
-        let of_stream = of_stream.unwrap_or_default();
-        out.fault(Fault::Checksum {
-            place: format!("chunk at offset {}{of_stream}", chunk.first_offset),
-            stated: chunk.checksum,
-            computed,
-        });
+    if !data.is_whole() || computed == chunk.checksum {
+        return None;
+    }
+    // A checksum would let a reader test guesses at the messages.
+    let shown = |checksum: u32| match values {
+        Values::Shown => checksum,
+        Values::Redacted => pseudonym::integer(checksum.into()) as u32,
+    };
+    let of_stream = stream.map(|name| format!(" of \"{}\"", lossy(name)));
+    let of_stream = of_stream.unwrap_or_default();
+    Some(Fault::Checksum {
+        place: format!("chunk at offset {}{of_stream}", chunk.first_offset),
+        stated: shown(chunk.checksum),
+        computed: shown(computed),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::rabbitmq_stream::chunk::HEADER_SIZE;
+    use crate::util::cursor::Cursor;
+
+    #[test]
+    fn redacting_replaces_the_checksums_in_a_fault() {
+        const STATED: u32 = 0x1234_5678;
+        let data = b"secret";
+        let mut frame = vec![0; HEADER_SIZE];
+        // The header needs only its magic number, its checksum and the length of its data.
+        frame[0] = 0x50;
+        frame[32..36].copy_from_slice(&STATED.to_be_bytes());
+        frame[36..40].copy_from_slice(&(data.len() as u32).to_be_bytes());
+        frame.extend(data);
+        let chunk = Chunk::read(&mut Cursor::new(&frame)).unwrap();
+        let bytes = Captured::whole(&frame);
+        let checksums = |values| match checksum_fault(&chunk, &bytes, None, values) {
+            Some(Fault::Checksum {
+                stated, computed, ..
+            }) => [stated, computed],
+            other => panic!("expected a wrong checksum, but got {other:?}"),
+        };
+
+        let real = [STATED, crc32fast::hash(data)];
+        assert_eq!(checksums(Values::Shown), real);
+        let redacted = checksums(Values::Redacted);
+        assert!(redacted.iter().all(|checksum| !real.contains(checksum)));
     }
 }
