@@ -228,8 +228,8 @@ pub const CHANNELS_SEARCHED: usize = 2048;
 pub const SETTLEMENTS_KEPT: usize = 64;
 /// Once all channels together have room for this many more than [`FEWEST_SETTLEMENTS_KEPT`] each, no
 /// channel gets further room.
-pub const SETTLEMENTS_IN_ALL: Limit = limit(65_536, "remembered settlements in all");
-pub const FEWEST_SETTLEMENTS_KEPT: usize = 8;
+pub const SETTLEMENTS_IN_ALL: Limit = limit(32_768, "remembered settlements in all");
+pub const FEWEST_SETTLEMENTS_KEPT: usize = 4;
 /// How many of a channel's consumers count as active when it settles a delivery that was not
 /// captured.
 pub const CONSUMERS_SEARCHED: usize = 64;

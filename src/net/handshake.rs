@@ -9,9 +9,9 @@ pub enum Handshake {
     /// No SYN has been captured.
     #[default]
     Unseen,
-    Unanswered(Syn),
+    Unanswered(Box<Syn>),
     /// An ICMP error has answered the SYN, which the client may repeat all the same.
-    Rejected(Syn),
+    Rejected(Box<Syn>),
     /// The server has accepted or refused the connection.
     Answered,
 }
@@ -43,13 +43,13 @@ impl Handshake {
         let header = &segment.header;
         let (client, started, progress) = match (&*self, header.control, header.ack) {
             (Handshake::Unseen, Control::Syn, None) => {
-                *self = Handshake::Unanswered(Syn {
+                *self = Handshake::Unanswered(Box::new(Syn {
                     client: header.source,
                     stamp: header.stamp,
                     next_seq: header.seq,
                     length: segment.length(),
                     interface: header.interface,
-                });
+                }));
                 return None;
             }
             (Handshake::Unseen, Control::Syn, Some(_)) => {
@@ -81,15 +81,15 @@ impl Handshake {
 
     /// Takes an ICMP error about one of the connection's segments.
     pub fn reject(&mut self, rejected: &RejectedSegment) -> Option<Step> {
-        let (syn, progress) = match *self {
-            Handshake::Unanswered(syn) => (syn, Progress::Rejected(rejected.rejection)),
-            Handshake::Rejected(syn) => (syn, Progress::RejectedAgain),
+        let (syn, progress) = match self {
+            Handshake::Unanswered(syn) => (**syn, Progress::Rejected(rejected.rejection)),
+            Handshake::Rejected(syn) => (**syn, Progress::RejectedAgain),
             Handshake::Unseen | Handshake::Answered => return None,
         };
         if (rejected.source, rejected.next_seq) != (syn.client, syn.next_seq) {
             return None;
         }
-        *self = Handshake::Rejected(syn);
+        *self = Handshake::Rejected(Box::new(syn));
         Some(Step {
             client: syn.client,
             server: rejected.destination,

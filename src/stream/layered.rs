@@ -96,7 +96,7 @@ impl<O: Observer> Sessions<O> {
             ends: *ends,
             outer: recogniser.wrapping.clone(),
             is_being_saved,
-            inner: Session::Unknown(*ends, Box::new(inside)),
+            inner: Session::Unknown(Box::new(*ends), Box::new(inside)),
         }));
         recogniser.replay(|from, stamp, event| self.pass_to_layer(&layered, from, stamp, event));
         layered

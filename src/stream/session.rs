@@ -36,7 +36,7 @@ pub struct Sessions<O> {
 /// How far one connection, or the stream inside one of its layers, has been understood.
 pub enum Session {
     /// No protocol or layer has been recognised yet.
-    Unknown(Ends, Box<Recogniser>),
+    Unknown(Box<Ends>, Box<Recogniser>),
     /// A layer unwraps the stream, and has a session for what is inside.
     Layered(SharedLayered),
     /// A protocol's decoder reads the stream.
@@ -192,7 +192,10 @@ impl<O: Observer> Listener for Sessions<O> {
         if !self.serves(ends.addresses[Side::Server].port()) {
             recogniser.ration_search();
         }
-        (ends.flow(), Session::Unknown(ends, Box::new(recogniser)))
+        (
+            ends.flow(),
+            Session::Unknown(Box::new(ends), Box::new(recogniser)),
+        )
     }
 
     #[inline(always)]

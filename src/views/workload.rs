@@ -127,6 +127,7 @@ impl Places {
                 return None;
             }
             None => {
+                self.named.reserve_exact(1);
                 self.named.push(Place {
                     name: capped_copy(name),
                     is_inferred: false,

@@ -234,7 +234,7 @@ fn the_connections_that_were_silent_longest_are_dropped() {
 }
 
 #[test]
-fn a_channel_remembers_8_settlements_once_all_together_have_too_many() {
+fn a_channel_remembers_4_settlements_once_all_together_have_too_many() {
     // With this many acks, a channel takes room for 64, of which 56 count towards the 131,072.
     const ACKS: u64 = 33;
     let settle = |script: &mut Script, channel| {
@@ -253,9 +253,9 @@ fn a_channel_remembers_8_settlements_once_all_together_have_too_many() {
             .client(&acks);
     };
     let mut script = Script::open(60);
-    let last = 131_072_u32.div_ceil(56) as u16 + 4;
+    let last = 32_768_u32.div_ceil(60) as u16 + 4;
     (2..=last).for_each(|channel| settle(&mut script, channel));
-    for (channel, tag) in [(2, 1), (last - 1, ACKS - 7), (last, ACKS - 8)] {
+    for (channel, tag) in [(2, 1), (last - 1, ACKS - 3), (last, ACKS - 4)] {
         script.client(&ack(channel, tag, false));
     }
 

@@ -6,12 +6,12 @@
 use crate::analysis::findings::thresholds::{
     BEAT_JITTER, BROKER_TIMER, CLIENT_BEATS, LONGEST_INTERVAL, SHORTEST_INTERVAL,
 };
-use crate::model::{Cadence, Connection, Fact, HeartbeatRule, Side, Source, Span, Stamp};
+use crate::model::{Cadence, Connection, Fact, HeartbeatRule, Side, Source, Span, Stamp, Time};
 
 /// The heartbeats of one side.
 #[derive(Clone, Copy, Default)]
 pub struct Beats {
-    latest: Option<Stamp>,
+    latest: Option<Time>,
     /// Whether the side has sent something else since. Most peers then skip a heartbeat.
     is_interrupted: bool,
     /// The interval before the latest heartbeat that had one worth comparing.
@@ -32,10 +32,10 @@ impl Beats {
         }
 
         let is_interrupted = std::mem::take(&mut self.is_interrupted);
-        let Some(previous) = self.latest.replace(stamp) else {
+        let Some(previous) = self.latest.replace(stamp.time) else {
             return;
         };
-        let interval = stamp.since(previous);
+        let interval = stamp.time.since(previous);
         let peer = &mut connection.peers[from];
         if !is_interrupted {
             let (shortest, longest) = peer.heartbeat_interval.unwrap_or((interval, interval));

@@ -24,7 +24,7 @@ const INTERVAL: Span = Span::seconds(2);
 /// The trend of the waits in each queue.
 #[derive(Default)]
 pub struct Backlogs {
-    queues: ActiveMap<QueueKey, Queue>,
+    queues: ActiveMap<QueueKey, Box<Queue>>,
 }
 
 /// The first delivery of a message, and what is known of its past.
@@ -88,17 +88,19 @@ impl Backlogs {
         snapshot: impl FnOnce() -> Rc<Connection>,
         judge: &mut CaptureJudge,
     ) {
-        let make = || Queue {
-            name: arrival.queue.map(|name| truncated(name).into()),
-            connection: snapshot(),
-            channel: arrival.channel,
-            route: arrival.route.clone(),
-            latest: arrival.stamp,
-            listed_consumers: arrival.listed_consumers,
-            consumers: BTreeSet::new(),
-            interval: None,
-            rise: None,
-            unmatched: None,
+        let make = || {
+            Box::new(Queue {
+                name: arrival.queue.map(|name| truncated(name).into()),
+                connection: snapshot(),
+                channel: arrival.channel,
+                route: arrival.route.clone(),
+                latest: arrival.stamp,
+                listed_consumers: arrival.listed_consumers,
+                consumers: BTreeSet::new(),
+                interval: None,
+                rise: None,
+                unmatched: None,
+            })
         };
         let stamp = arrival.stamp;
         let Some(queue) = self.queues.get_or_add(arrival.source, stamp.time, make) else {

@@ -39,7 +39,9 @@ impl Amqp091 {
         let channel = frame.head.channel;
         self.update_connection(call, channel, out);
         let length = self.interpret_on_channel(call, frame, following, out);
-        if call.method.id == MethodId::ChannelCloseOk && self.channels.remove(channel).is_some() {
+        // Once the connection is open, its own channel has no request left to remember.
+        let is_done = matches!(call.method.id, MethodId::ChannelCloseOk | MethodId::OpenOk);
+        if is_done && self.channels.remove(channel).is_some() {
             self.channel_allowance.shrink(1);
         }
         length

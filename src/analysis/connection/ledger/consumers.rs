@@ -3,8 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use foldhash::HashMap;
-
+use super::by_name::{ByName, Name};
 use super::context::{Budgets, Context};
 use super::subscription::{Start, Subscription};
 use crate::analysis::correlate::identity::QueueKey;
@@ -21,9 +20,7 @@ pub struct Consumers {
     all: Vec<Rc<Subscription>>,
     /// The length of `all`, which is charged to a budget for all connections.
     count: Share,
-    by_tag: HashMap<Box<[u8]>, Rc<Subscription>>,
-    /// The subscriptions that stand for gets, by their queues.
-    gets_by_queue: HashMap<Box<[u8]>, Rc<Subscription>>,
+    by_name: ByName,
     /// The subscription that had the latest delivery.
     pub latest: Option<Rc<Subscription>>,
     /// How many have been cancelled since the cancelled ones were last retired.
@@ -43,8 +40,7 @@ impl Consumers {
             channel,
             all: Vec::new(),
             count: budgets.consumers.share(),
-            by_tag: HashMap::default(),
-            gets_by_queue: HashMap::default(),
+            by_name: ByName::default(),
             latest: None,
             cancelled: 0,
             has_had_any: false,
@@ -54,7 +50,7 @@ impl Consumers {
     }
 
     pub fn get(&self, tag: &[u8]) -> Option<&Rc<Subscription>> {
-        self.by_tag.get(truncated(tag))
+        self.by_name.get(Name::Tag(truncated(tag)))
     }
 
     pub fn all(&self) -> &[Rc<Subscription>] {
@@ -91,14 +87,7 @@ impl Consumers {
             return subscription;
         }
 
-        let (table, name) = match tag {
-            Some(tag) => (&mut self.by_tag, tag),
-            None => (
-                &mut self.gets_by_queue,
-                subscription.queue.as_deref().unwrap_or_default(),
-            ),
-        };
-        if let Some(replaced) = table.insert(truncated(name).into(), subscription.clone()) {
+        if let Some(replaced) = self.by_name.insert(subscription.clone()) {
             replaced.cancel();
         }
         self.all.push(subscription.clone());
@@ -135,8 +124,8 @@ impl Consumers {
         let known = match message.consumer {
             Some(tag) => self.get(tag),
             None => self
-                .gets_by_queue
-                .get(truncated(message.queue.unwrap_or_default())),
+                .by_name
+                .get(Name::GetsFrom(truncated(message.queue.unwrap_or_default()))),
         };
         match known {
             Some(subscription) => subscription.clone(),
@@ -164,8 +153,7 @@ impl Consumers {
     fn retire_cancelled(&mut self, context: &mut Context<'_>) {
         self.cancelled = 0;
         self.latest = None;
-        self.by_tag
-            .retain(|_, subscription| subscription.is_active());
+        self.by_name.forget_cancelled();
         // Each unsettled delivery holds a reference, so an unused consumer has only that in `all`.
         let is_unused = |subscription: &Rc<Subscription>| {
             !subscription.is_active() && Rc::strong_count(subscription) == 1

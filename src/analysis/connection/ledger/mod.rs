@@ -15,6 +15,7 @@
 //! [`review`] reports what is left. For a consumer that subscribed before the capture, [`seeding`]
 //! enters what the broker's state says, and [`inference`] judges by its [`pace`].
 
+mod by_name;
 mod channel;
 mod connection_ledger;
 mod consumers;

@@ -21,7 +21,7 @@ pub struct RecentSettlements {
 /// Consecutive tags that one command has settled.
 struct Run {
     first_tag: u64,
-    last_tag: u64,
+    count: u32,
     stamp: Stamp,
     epoch: Epoch,
 }
@@ -50,7 +50,7 @@ impl RecentSettlements {
             self.make_room();
             self.runs.push_back(Run {
                 first_tag: run[0].entry.tag,
-                last_tag: run[run.len() - 1].entry.tag,
+                count: run.len() as u32,
                 stamp,
                 epoch,
             });
@@ -68,7 +68,10 @@ impl RecentSettlements {
 
     /// Returns the latest packet of this epoch that has settled the tag.
     pub fn find(&self, tag: u64, epoch: Epoch) -> Option<Stamp> {
-        let has_tag = |run: &&Run| (run.first_tag..=run.last_tag).contains(&tag);
+        let has_tag = |run: &&Run| {
+            tag.checked_sub(run.first_tag)
+                .is_some_and(|place| place < run.count.into())
+        };
         let of_epoch = self.runs.iter().filter(|run| run.epoch == epoch);
         of_epoch.rev().find(has_tag).map(|run| run.stamp)
     }

@@ -7,7 +7,7 @@ use super::observe;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{LONG_BLACKOUT, LOSS_MEMORY, SHORTEST_HOLDUP};
 use crate::analysis::observation::{Blackout, Loss, PathObservation, SegmentCounts};
-use crate::model::{Side, Stamp};
+use crate::model::{Side, Stamp, Time};
 
 /// The signs that one side's segments are lost on the network.
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Losses {
     /// Whether the capture holds any acknowledgement from the other side.
     sees_acks: bool,
     /// The latest sign that something was lost.
-    last_sign: Option<Stamp>,
+    last_sign: Option<Time>,
     /// The segments since the latest holdup.
     segments: SegmentCounts,
     blackout: Option<Box<Blackout>>,
@@ -32,7 +32,7 @@ impl Losses {
     /// Returns whether something was lost shortly before this packet, or since.
     pub fn is_recent_at(&self, stamp: Stamp) -> bool {
         self.last_sign
-            .is_some_and(|sign| stamp.since(sign) < LOSS_MEMORY)
+            .is_some_and(|sign| stamp.time.since(sign) < LOSS_MEMORY)
     }
 
     #[inline(always)]
@@ -46,11 +46,11 @@ impl Losses {
     }
 
     pub fn hole(&mut self, stamp: Stamp) {
-        self.last_sign = Some(stamp);
+        self.last_sign = Some(stamp.time);
     }
 
     pub fn repeat(&mut self, stamp: Stamp) {
-        self.last_sign = Some(stamp);
+        self.last_sign = Some(stamp.time);
         self.segments.sent += 1;
         self.segments.resent += 1;
     }

@@ -42,14 +42,14 @@ pub struct Judge {
     hang_up: Option<Box<HangUp>>,
     /// The heartbeat timeout that the broker has proposed, and the packet in which it did.
     heartbeat_offer: Option<(Span, Stamp)>,
-    block: Option<Block>,
+    block: Option<Box<Block>>,
     /// The resource alarm for which the broker's state lists the connection as blocked. It is
     /// dropped once the capture shows a block or its end.
     listed_block_reason: Option<String>,
     /// The reason for the return whose message is still to come.
     return_reason: Option<String>,
-    polls: Polls,
-    short_lived_channels: ShortLives,
+    polls: Option<Box<Polls>>,
+    short_lived_channels: Option<Box<ShortLives>>,
 }
 
 /// The broker has blocked the connection, and has not unblocked it yet.
@@ -153,9 +153,11 @@ impl Judge {
             }
             Observation::Blocked { reason, stamp } => {
                 self.listed_block_reason = None;
-                self.block.get_or_insert_with(|| Block {
-                    since: stamp,
-                    reason: text(reason),
+                self.block.get_or_insert_with(|| {
+                    Box::new(Block {
+                        since: stamp,
+                        reason: text(reason),
+                    })
                 });
                 self.alarm = Some(Alarm::new(Code::ConnectionBlocked, "publishing stops"));
             }
@@ -167,7 +169,7 @@ impl Judge {
                 let block = self
                     .block
                     .take()
-                    .or(since.map(|since| Block { since, reason }));
+                    .or(since.map(|since| Box::new(Block { since, reason })));
                 if let Some(block) = block {
                     block.report(log, stamp, Ended::Yes);
                 }
@@ -195,9 +197,12 @@ impl Judge {
                 }
             }
 
-            Observation::ChannelClosed { opened, closed } => {
-                usage::channel_churn(log, &mut self.short_lived_channels, opened, closed)
-            }
+            Observation::ChannelClosed { opened, closed } => usage::channel_churn(
+                log,
+                self.short_lived_channels.get_or_insert_default(),
+                opened,
+                closed,
+            ),
             Observation::OpenChannels(channels) => usage::channel_leak(log, channels),
 
             Observation::Stall(consumer, fullness, period) => {
@@ -227,7 +232,10 @@ impl Judge {
                 queue,
                 channel,
                 stamp,
-            } => self.polls.empty_get(log, queue, channel, stamp),
+            } => self
+                .polls
+                .get_or_insert_default()
+                .empty_get(log, queue, channel, stamp),
 
             Observation::ReturnReason(reason) => {
                 self.return_reason = Some(describe_reason(&reason));
