@@ -22,8 +22,8 @@ use self::observation::CaptureObservation;
 
 use crate::model::{
     Acks, Attempt, BrokerState, CaptureCounts, Command, Connection, Event, Fault, Handle, Message,
-    MessageNotes, Observer, Opening, Protocol, Purpose, Record, Side, Signal, Sink, Span, Stamp,
-    Summary, Time, Transport,
+    MessageNotes, Observer, Opening, Protocol, Purpose, Record, RouteHash, Side, Signal, Sink,
+    Span, Stamp, Summary, Time, Transport,
 };
 
 /// How often a running capture is reviewed for trouble that is still going on.
@@ -337,6 +337,7 @@ impl Observer for Analysis<'_> {
         let notes = MessageNotes {
             id,
             protocol,
+            route: RouteHash::of(message.common_route()),
             queue: None,
             subscription: None,
             published: None,

@@ -14,7 +14,7 @@ use crate::model::{Fault, Observer, Sink, Urgency};
 use crate::pipeline::{Pipeline, Settings};
 
 /// How many inputs may wait between the thread that reads and the pipeline.
-const QUEUE_LENGTH: usize = 8;
+const QUEUE_LENGTH: usize = 3;
 /// While a running capture is saved, a longer queue lets it go on as the view catches up.
 const QUEUE_LENGTH_WHILE_SAVING: usize = 256;
 
@@ -55,7 +55,7 @@ pub fn drive(
     };
 
     let mut pipeline = Pipeline::new(settings, sink);
-    let mut inputs = dissect_ahead(inputs, queue_length).into_iter().peekable();
+    let mut inputs = dissect_ahead(inputs, queue_length).peekable();
     let mut sink_result = Ok(());
     while sink_result.is_ok()
         && let Some(current) = inputs.next()

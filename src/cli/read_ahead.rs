@@ -1,11 +1,14 @@
 //! The thread that reads the inputs and parses their packet headers ahead of the pipeline.
 
+use std::iter;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Instant;
 
 use crate::capture::{FeedWithKeyLog, Input};
 use crate::net::{Dissected, Dissector};
+
+const TAKEN_AT_ONCE: usize = 3;
 
 /// An input whose packet headers have been parsed, so that it is ready for the pipeline.
 pub struct DissectedInput {
@@ -19,7 +22,10 @@ pub struct DissectedInput {
 
 /// Reads the inputs and parses their packet headers on another thread. That work needs none of the
 /// pipeline's state, so a second core can do it.
-pub fn dissect_ahead(mut inputs: FeedWithKeyLog, queue_length: usize) -> Receiver<DissectedInput> {
+pub fn dissect_ahead(
+    mut inputs: FeedWithKeyLog,
+    queue_length: usize,
+) -> impl Iterator<Item = DissectedInput> {
     let (sender, receiver) = mpsc::sync_channel(queue_length);
     thread::spawn(move || {
         let mut dissector = Dissector::default();
@@ -38,5 +44,13 @@ pub fn dissect_ahead(mut inputs: FeedWithKeyLog, queue_length: usize) -> Receive
             }
         }
     });
-    receiver
+    iter::from_fn(move || take_several(&receiver)).flatten()
+}
+
+/// Waits for an input, and takes those behind it too. The thread that has filled the queue is then
+/// woken once for all of them.
+fn take_several(receiver: &Receiver<DissectedInput>) -> Option<Vec<DissectedInput>> {
+    let first = receiver.recv().ok()?;
+    let waiting = iter::once(first).chain(receiver.try_iter());
+    Some(waiting.take(TAKEN_AT_ONCE).collect())
 }

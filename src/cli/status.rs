@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::capture::Progress;
 use crate::console;
-use crate::model::{Record, Sink, Summary, Urgency};
+use crate::model::{Record, Sink, Summary, Urgency, Wants};
 use crate::render::text::{self, kit::Input};
 
 /// How long a run goes without a progress bar. Most files are done sooner, so a bar would flicker.
@@ -66,6 +66,10 @@ impl<S: Sink> StatusSink<S> {
 }
 
 impl<S: Sink> Sink for StatusSink<S> {
+    fn wants(&self) -> Wants {
+        self.view.wants()
+    }
+
     fn record(&mut self, record: &Record<'_>) {
         if let Record::Summary(summary) = record {
             self.finish(summary);

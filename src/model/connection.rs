@@ -21,7 +21,7 @@ pub struct Connection {
     /// Whether the client has to say goodbye if it leaves now.
     pub client_goodbye: GoodbyeRule,
     /// How it ended, or `None` while it is open.
-    pub ending: Option<Ending>,
+    pub ending: Option<Box<Ending>>,
     /// It is one leg of a connection through a proxy, and its messages are counted on the other.
     pub is_repeat: bool,
     /// A frame of the broker's is either malformed, or was read across a WebSocket header.

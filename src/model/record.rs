@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Acks, Code, Command, Connection, Fields, Finding, Frame, Message, Outcome, Prefetch, Protocol,
-    Route, Side, Source, Span, Stamp, Summary, named,
+    Route, RouteHash, Side, Source, Span, Stamp, Summary, named,
 };
 
 /// One line of `--json`. docs/json.md describes each type.
@@ -136,6 +136,8 @@ pub struct MessageId(pub u64);
 pub struct MessageNotes<'a> {
     pub id: MessageId,
     pub protocol: &'static Protocol,
+    /// Two messages went by the same route if this is equal.
+    pub route: RouteHash,
     /// The queue that a delivery was taken from. If its subscription was not captured, this is the
     /// queue that its address or the default exchange names.
     pub queue: Option<&'a [u8]>,

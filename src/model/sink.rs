@@ -6,6 +6,11 @@ use super::{Record, Transport};
 
 /// Receives records. Filters, views and the JSON writer implement it.
 pub trait Sink {
+    /// Called once, before the first record. The analysis does not write what no sink wants.
+    fn wants(&self) -> Wants {
+        Wants::Everything
+    }
+
     /// Called for each record, in the order in which they are completed. The summary is the last. A
     /// sink that cannot write keeps the error for [`flush`](Self::flush).
     fn record(&mut self, record: &Record<'_>);
@@ -23,6 +28,14 @@ pub trait Sink {
     fn flush(&mut self, _urgency: Urgency) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// What a sink has a use for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wants {
+    /// It needs no TCP signals, and no settlement but a rejection without requeue.
+    Essentials,
+    Everything,
 }
 
 /// Whether buffered output has to be written now.

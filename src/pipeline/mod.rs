@@ -130,8 +130,12 @@ impl<'a> Pipeline<'a> {
                 return;
             }
         };
-        let header = Header { stamp, ..*header };
-        self.flows.receive(&Segment { header, payload });
+        let mut segment = Segment {
+            header: *header,
+            payload,
+        };
+        segment.header.stamp = stamp;
+        self.flows.receive(&segment);
     }
 
     /// Lets time pass in a live capture or a pipe. `now` is known if the capture is running.

@@ -9,7 +9,7 @@ use crate::analysis::observation::{At, Awaiting, Observation};
 use crate::limits;
 use crate::model::{
     Command, CommandNotes, Effect, Fault, Outcome, Protocol, Purpose, Record, Request, Side, Stamp,
-    Turn,
+    Turn, Wants,
 };
 
 impl Tracker {
@@ -140,6 +140,9 @@ impl Tracker {
             self.connection.totals.acked += u64::from(settled.outcome == Outcome::Ack);
             self.connection.totals.confirmed += u64::from(settled.outcome == Outcome::Confirm);
             self.connection.totals.rejected += u64::from(settled.is_final_rejection());
+            if shared.wants == Wants::Essentials && !settled.is_final_rejection() {
+                continue;
+            }
             let origin = match settled.proposed {
                 Some(proposed) => self.origin(Side::Client, proposed.channel, proposed.stamp),
                 None => self.origin(from, channel, stamp),

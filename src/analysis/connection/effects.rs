@@ -208,14 +208,14 @@ impl Tracker {
         if earlier.is_none_or(|earlier| error.is_some() && !earlier.failed) {
             // If only the answer was captured, the other side began it.
             let is_answer = reason.is_none() && matches!(command.turn, Turn::Answers(_));
-            self.connection.ending = Some(Ending {
+            self.connection.ending = Some(Box::new(Ending {
                 end: End::Closed,
                 by: if is_answer { !from } else { from },
                 stamp,
                 reply_code: reason.and_then(|reason| reason.code),
                 reply_text: reason.map(|reason| text(reason.text)),
                 failed: error.is_some(),
-            });
+            }));
         }
     }
 

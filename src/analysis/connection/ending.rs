@@ -22,14 +22,14 @@ impl Tracker {
         }
         self.has_tcp_ended = true;
         if self.connection.ending.is_none() {
-            self.connection.ending = Some(Ending {
+            self.connection.ending = Some(Box::new(Ending {
                 end,
                 by: from,
                 stamp,
                 reply_code: None,
                 reply_text: None,
                 failed: false,
-            });
+            }));
             self.note_hang_up(from, stamp, shared);
         }
         let silence_end = if end == End::Reset {
@@ -224,7 +224,7 @@ impl Tracker {
             hang_up: hang_up.filter(|_| is_tail_read),
         }));
 
-        if let Some((proxy, since)) = self.proxied
+        if let Some(&(proxy, since)) = self.proxied.as_deref()
             && connection.is_repeat
         {
             shared.judge.observe(CaptureObservation::Proxied {

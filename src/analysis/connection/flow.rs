@@ -12,8 +12,8 @@ use crate::analysis::findings::thresholds::{IN_FLIGHT, SLOW};
 use crate::analysis::names::text;
 use crate::analysis::observation::{CaptureObservation, Meanwhile, Wait, WaitStart};
 use crate::model::{
-    BrokerState, Connection, Kind, Message, Published, Routed, Sharing, Side, Source, Stamp,
-    can_vanish,
+    BrokerState, Connection, Kind, Message, Published, RouteHash, Routed, Sharing, Side, Source,
+    Stamp, can_vanish,
 };
 
 impl Tracker {
@@ -21,6 +21,7 @@ impl Tracker {
     pub(super) fn count_publish(
         &mut self,
         message: &Message<'_>,
+        route_hash: RouteHash,
         stamp: Stamp,
         shared: &mut Shared<'_>,
     ) {
@@ -37,9 +38,10 @@ impl Tracker {
             return;
         }
 
-        let Some(route) = shared
-            .routes
-            .find(message.common_route(), self.ledger.vhost, stamp)
+        let Some(route) =
+            shared
+                .routes
+                .find(message.common_route(), route_hash, self.ledger.vhost, stamp)
         else {
             return;
         };
@@ -66,6 +68,7 @@ impl Tracker {
     pub(super) fn count_delivery(
         &mut self,
         message: &Message<'_>,
+        route_hash: RouteHash,
         facts: &MessageFacts,
         published: Option<Published>,
         stamp: Stamp,
@@ -75,14 +78,19 @@ impl Tracker {
         // A dead-lettered message was published by another route than the one that it now names.
         if let Some(first_route) = message.death.and_then(|death| death.route)
             && first_route != message.common_route()
-            && let Some(route) = shared.routes.find(first_route, vhost, stamp)
+            && let Some(route) =
+                shared
+                    .routes
+                    .find(first_route, RouteHash::of(first_route), vhost, stamp)
         {
             route.borrow_mut().counts.taken += 1;
         }
 
         let is_retained = published.is_some_and(|published| published.was_retained);
         let is_first_delivery = !message.redelivered && message.death.is_none() && !is_retained;
-        let mut route = shared.routes.find(message.common_route(), vhost, stamp);
+        let mut route = shared
+            .routes
+            .find(message.common_route(), route_hash, vhost, stamp);
         // In another protocol, a delivery can name its route in a way that no publish does.
         if message.death.is_none()
             && route.is_some_and(|route| route.borrow().counts.published == 0)

@@ -8,7 +8,7 @@ use crate::analysis::correlate::rpc::SeenMessage;
 use crate::analysis::observation::{At, Observation};
 use crate::content;
 use crate::model::{
-    Fault, Kind, Message, MessageNotes, Origin, Published, Record, Sharing, Side, Stamp,
+    Fault, Kind, Message, MessageNotes, Origin, Published, Record, RouteHash, Sharing, Side, Stamp,
 };
 
 impl Tracker {
@@ -25,11 +25,12 @@ impl Tracker {
             return;
         }
         let id = shared.next_message_id();
+        let route = RouteHash::of(message.common_route());
         let captured_size = message.body.size.saturating_sub(message.body.missing);
         self.connection.totals.count(message.kind, captured_size);
 
         let (ledger, mut context) = self.ledger_and_context(from, stamp, shared);
-        let facts = ledger.add_message(message, id, &mut context);
+        let facts = ledger.add_message(message, id, route, &mut context);
         if message.body.missing > 0 {
             // A hole at the end of a message shows only when its sender goes on. By then the
             // message may have been settled, so its entry must not count as unsettled.
@@ -50,6 +51,7 @@ impl Tracker {
         let notes = MessageNotes {
             id,
             protocol: self.connection.opening.protocol,
+            route,
             queue: source_queue(message, &facts),
             subscription: facts.subscribed_queue(),
             published,
@@ -58,9 +60,9 @@ impl Tracker {
         };
         self.report_message(message, published, from, stamp);
         if message.kind == Kind::Publish {
-            self.count_publish(message, stamp, shared);
+            self.count_publish(message, route, stamp, shared);
         } else {
-            self.count_delivery(message, &facts, published, stamp, shared);
+            self.count_delivery(message, route, &facts, published, stamp, shared);
         }
 
         let origin = Origin {

@@ -14,12 +14,14 @@ use crate::analysis::findings::CaptureJudge;
 use crate::analysis::observation::CaptureObservation;
 use crate::model::{
     BrokerState, Connection, Fields, Finding, MessageId, PackedTable, Record, Severity, Side,
-    Sides, Sink, Stamp, Summary, Table,
+    Sides, Sink, Stamp, Summary, Table, Wants,
 };
 
 /// The state that spans connections. A tracker borrows it for each event.
 pub struct Shared<'a> {
     pub sink: &'a mut dyn Sink,
+    /// What `sink` has a use for.
+    pub wants: Wants,
     /// The totals so far. A connection is added to them when it ends.
     pub summary: Summary,
     pub journeys: Journeys,
@@ -44,6 +46,7 @@ pub struct Shared<'a> {
 impl<'a> Shared<'a> {
     pub fn new(sink: &'a mut dyn Sink, broker_state: Option<Arc<BrokerState>>) -> Self {
         Shared {
+            wants: sink.wants(),
             sink,
             summary: Summary::default(),
             journeys: Journeys::default(),

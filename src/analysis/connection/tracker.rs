@@ -21,7 +21,7 @@ use crate::analysis::observation::{
 
 use crate::model::{
     Connection, End, Event, Fault, Lifetime, Origin, Record, Side, Sides, Signal, SilenceEnd, Sink,
-    Span, Stamp, Time, Transport,
+    Span, Stamp, Time, Transport, Wants,
 };
 
 /// Follows one connection from its first packet to its last.
@@ -54,7 +54,7 @@ pub struct Tracker {
     /// Whether the connection has also been captured under other addresses.
     is_translated: bool,
     /// The proxy of which the connection was first taken for a repeating leg, and when.
-    pub(super) proxied: Option<(SocketAddr, Stamp)>,
+    pub(super) proxied: Option<Box<(SocketAddr, Stamp)>>,
     /// A copy of the connection for its RPC calls, routes and queues, which can outlive it.
     pub(super) snapshot: Option<Rc<Connection>>,
 }
@@ -180,10 +180,14 @@ impl Tracker {
     /// Handles what one side's TCP has done.
     #[inline(always)]
     pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, shared: &mut Shared<'_>) {
-        let origin = self.origin(from, None, stamp);
-        shared.sink.transport(&Transport::Signal(origin, signal));
+        if shared.wants == Wants::Everything {
+            let origin = self.origin(from, None, stamp);
+            shared.sink.transport(&Transport::Signal(origin, signal));
+        }
         let connection = &mut self.connection;
-        connection.last = connection.last.max(stamp);
+        if connection.last < stamp {
+            connection.last = stamp;
+        }
         if !connection.peers[from].captured {
             connection.peers[from].captured = true;
             if connection.peers[!from].captured {
@@ -276,7 +280,7 @@ impl Tracker {
         self.connection.is_repeat = true;
         self.ledger.forget();
         self.requests.forget_all();
-        self.proxied.get_or_insert((proxy, stamp));
+        self.proxied.get_or_insert_with(|| Box::new((proxy, stamp)));
     }
 
     /// Undoes [`stop_counting`](Self::stop_counting), because this is no repeat after all.

@@ -1,4 +1,4 @@
-//! The hashes by which a message, a route and a queue are recognised when they are seen again.
+//! The hashes by which a message and a queue are recognised when they are seen again.
 
 use std::borrow::Cow;
 use std::hash::Hash;
@@ -72,21 +72,11 @@ impl Identity {
 /// Returns a routing key with a dot for each slash. Between topics and routing keys, brokers turn
 /// the one into the other.
 fn with_dots(key: &[u8]) -> Cow<'_, [u8]> {
-    if !key.contains(&b'/') {
+    if memchr::memchr(b'/', key).is_none() {
         return key.into();
     }
     let dot_for_slash = |&byte| if byte == b'/' { b'.' } else { byte };
     key.iter().map(dot_for_slash).collect()
-}
-
-/// A hash of a [common route](Message::common_route).
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct RouteKey(u64);
-
-impl RouteKey {
-    pub fn of(route: Route<'_>) -> RouteKey {
-        RouteKey(hash((route.exchange.unwrap_or_default(), route.key)))
-    }
 }
 
 /// A hash of the queue or subscription that a copy of a message goes through.

@@ -13,13 +13,13 @@ use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
-use super::identity::{Identity, KnownBy, QueueKey, RouteKey, SourceQueue};
+use super::identity::{Identity, KnownBy, QueueKey, SourceQueue};
 use super::publishes::{Publishes, Sought, State};
 use super::queue_start::QueueStart;
 use super::twins::Serial;
 use super::vhost::Vhost;
 use crate::limits;
-use crate::model::{MatchedBy, Message, MessageId, Published, Stamp, Time};
+use crate::model::{MatchedBy, Message, MessageId, Published, RouteHash, Stamp, Time};
 
 /// What is known of a message's past. The ledger keeps it until the message is settled.
 #[derive(Clone, Copy)]
@@ -82,6 +82,7 @@ impl Journeys {
         &mut self,
         message: &Message<'_>,
         id: MessageId,
+        route: RouteHash,
         stamp: Stamp,
         vhost: Vhost,
     ) -> Option<DeliveryHistory> {
@@ -94,7 +95,9 @@ impl Journeys {
             self.vhosts.insert(vhost);
         }
 
-        let serial = self.publishes.add(known_by, message, vhost, id, stamp);
+        let serial = self
+            .publishes
+            .add(known_by, message, vhost, id, route, stamp);
         Some(DeliveryHistory {
             identity: known_by.identity.within(vhost),
             publish: Some(serial),
@@ -247,7 +250,7 @@ impl Journeys {
     }
 
     /// Returns the route that a message's publish named.
-    pub fn published_route(&self, history: &DeliveryHistory) -> Option<RouteKey> {
+    pub fn published_route(&self, history: &DeliveryHistory) -> Option<RouteHash> {
         self.publishes.route(history.publish?)
     }
 

@@ -5,16 +5,19 @@
 
 use std::collections::VecDeque;
 
-use super::identity::{Identity, KnownBy, QueueKey, RouteKey, SourceQueue};
+use super::identity::{Identity, KnownBy, QueueKey, SourceQueue};
 use super::queue_start::{QueueStart, UnknownPlaces};
 use super::twins::{Serial, TwinLists};
 use super::vhost::Vhost;
 use crate::analysis::names::hash;
 use crate::limits;
-use crate::model::{Entity, Ids, MatchedBy, Message, MessageId, Published, Stamp, Time};
+use crate::model::{Entity, Ids, MatchedBy, Message, MessageId, Published, RouteHash, Stamp, Time};
 
 /// A search for the first twin that a new subscriber can have been sent goes back this far.
 const TWINS_TRACED_BACK: usize = 4096;
+
+/// Old publishes have left the processor's cache. It fetches them faster in a row than one at a time.
+const FORGOTTEN_AT_ONCE: usize = 64;
 
 /// The latest publishes. Every identity in here is one [within](Identity::within) a virtual host.
 #[derive(Default)]
@@ -38,7 +41,7 @@ struct Publish {
     content: Identity,
     matched_by: MatchedBy,
     ids: Ids,
-    route: RouteKey,
+    route: RouteHash,
     first_stop: Option<Entity>,
     id: MessageId,
     stamp: Stamp,
@@ -135,7 +138,7 @@ impl Publishes {
         })
     }
 
-    pub fn route(&self, serial: Serial) -> Option<RouteKey> {
+    pub fn route(&self, serial: Serial) -> Option<RouteHash> {
         Some(self.get(serial)?.route)
     }
 
@@ -153,6 +156,7 @@ impl Publishes {
         message: &Message<'_>,
         vhost: Vhost,
         id: MessageId,
+        route: RouteHash,
         stamp: Stamp,
     ) -> Serial {
         self.make_room();
@@ -163,7 +167,7 @@ impl Publishes {
             content: content.within(vhost),
             matched_by: known_by.matched_by,
             ids: message.ids,
-            route: RouteKey::of(message.common_route()),
+            route,
             first_stop: first_stop(message),
             id,
             stamp,
@@ -183,7 +187,10 @@ impl Publishes {
     /// Forgets the oldest publishes. One that still waits for its first delivery stays, and keeps
     /// those behind it, until a higher limit is reached.
     fn make_room(&mut self) {
-        while self.kept.len() >= limits::PUBLISHES_KEPT {
+        if self.kept.len() < limits::PUBLISHES_KEPT {
+            return;
+        }
+        while self.kept.len() > limits::PUBLISHES_KEPT - FORGOTTEN_AT_ONCE {
             let is_full = self.kept.len() >= limits::PUBLISHES_WAITING;
             let can_go = |oldest: &mut Publish| is_full || oldest.state != State::Waiting;
             let Some(oldest) = self.kept.pop_front_if(can_go) else {

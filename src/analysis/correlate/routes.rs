@@ -11,7 +11,6 @@ use std::rc::Rc;
 use foldhash::HashSet;
 
 use super::active::ActiveMap;
-use super::identity::RouteKey;
 use super::vhost::Vhost;
 use crate::analysis::findings::thresholds::{
     AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, STALL, STEADY,
@@ -19,7 +18,7 @@ use crate::analysis::findings::thresholds::{
 use crate::analysis::names::{hash, truncated};
 use crate::analysis::observation::{Publishing, Undelivered};
 use crate::limits;
-use crate::model::{Change, Connection, DeadEnd, Route, Span, Stamp, Time};
+use crate::model::{Change, Connection, DeadEnd, Route, RouteHash, Span, Stamp, Time};
 
 /// The counts of a route are sampled at this interval, and this many samples are kept.
 const SAMPLE_INTERVAL: Span = Span::seconds(1);
@@ -31,7 +30,7 @@ pub type SharedRoute = Rc<RefCell<RouteTraffic>>;
 /// The traffic of each route that has been used lately.
 #[derive(Default)]
 pub struct Routes {
-    by_hash: ActiveMap<RouteKey, SharedRoute>,
+    by_hash: ActiveMap<RouteHash, SharedRoute>,
     /// The hashes of the names and keys in the capture's own declarations and bindings. The
     /// broker's state may be out of date about those.
     declared: HashSet<u64>,
@@ -78,17 +77,21 @@ pub enum ListedRoute {
 }
 
 impl Routes {
-    pub fn get(&self, route: RouteKey) -> Option<&SharedRoute> {
+    pub fn get(&self, route: RouteHash) -> Option<&SharedRoute> {
         self.by_hash.get(&route)
     }
 
     /// Returns the traffic of a [common route](crate::model::Message::common_route), or `None` if
-    /// there is no room to watch it.
-    pub fn find(&mut self, route: Route<'_>, vhost: Vhost, now: Stamp) -> Option<&SharedRoute> {
+    /// there is no room to watch it. `hash` is that route's.
+    pub fn find(
+        &mut self,
+        route: Route<'_>,
+        hash: RouteHash,
+        vhost: Vhost,
+        now: Stamp,
+    ) -> Option<&SharedRoute> {
         let make = || Rc::new(RefCell::new(RouteTraffic::new(route)));
-        let shared = self
-            .by_hash
-            .get_or_add(RouteKey::of(route), now.time, make)?;
+        let shared = self.by_hash.get_or_add(hash, now.time, make)?;
         let mut traffic = shared.borrow_mut();
         traffic.is_ambiguous |= route == Route::default();
         if vhost != traffic.vhost && vhost != Vhost::UNKNOWN {

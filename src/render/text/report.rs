@@ -4,7 +4,7 @@
 use super::Panel;
 use super::kit::{Page, Style};
 use super::summary::{draw_unjudged_after_findings, repeat_verdict};
-use crate::model::{Record, Sink, View};
+use crate::model::{Record, Sink, View, Wants};
 use crate::views::Extent;
 use crate::views::connections::Connections;
 use crate::views::findings::Findings;
@@ -71,6 +71,10 @@ impl Report {
 }
 
 impl Sink for Report {
+    fn wants(&self) -> Wants {
+        Wants::Essentials
+    }
+
     fn record(&mut self, record: &Record<'_>) {
         match record {
             Record::Command(origin, command, notes) => {

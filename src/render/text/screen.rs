@@ -9,7 +9,7 @@ use super::live::{CommandLines, Layout, RateListing, Watch};
 use super::report::Report;
 use super::{LISTINGS, Listing, PANELS, Panel, listing, panel};
 use crate::capture::Present;
-use crate::model::{Record, Sink, Urgency, View, Views};
+use crate::model::{Record, Sink, Urgency, View, Views, Wants};
 use crate::views::{Extent, TemporaryFile, in_temporary_file};
 
 /// Its output comes in the order of its fields: streaming listings, panels, deferred listings.
@@ -20,6 +20,7 @@ pub struct Screen {
     /// These are drawn when the input ends.
     panels: Vec<Box<dyn Panel>>,
     deferred: Vec<DeferredListing>,
+    listings_want: Wants,
 }
 
 /// A listing that writes to a temporary file, which is copied to the output when its turn comes.
@@ -91,6 +92,12 @@ impl Screen {
             streaming: listings,
             panels,
             deferred,
+            // Only the rates of a running capture count acks.
+            listings_want: if is_watching {
+                Wants::Everything
+            } else {
+                Wants::Essentials
+            },
         })
     }
 
@@ -132,6 +139,11 @@ impl Screen {
 }
 
 impl Sink for Screen {
+    fn wants(&self) -> Wants {
+        let of_panels = self.panels.iter().map(|panel| panel.wants());
+        of_panels.fold(self.listings_want, Wants::max)
+    }
+
     fn record(&mut self, record: &Record<'_>) {
         for listing in &mut self.streaming {
             listing.record(record, &mut self.page);

@@ -4,11 +4,12 @@
 use std::cmp::Reverse;
 
 use super::{Row, Section, Sheet, ShownBody};
-use crate::model::{Bodies, Kind, Message, MessageNotes, Origin, Record, Route, Side, Sides, Sink};
+use crate::model::{
+    Bodies, Kind, Message, MessageNotes, Origin, Record, RouteHash, Side, Sides, Sink,
+};
 use crate::views::Extent;
 
-/// Only the first this many routes are sampled. Every message is compared with each of them, which
-/// costs less than to hash its route.
+/// Only the first this many routes are sampled.
 const SAMPLED_ROUTES: usize = 8;
 /// The report shows at most this many of those.
 const SHOWN_ROUTES: usize = 3;
@@ -21,8 +22,7 @@ pub struct Samples {
 }
 
 pub struct RouteSamples {
-    exchange: Option<Box<[u8]>>,
-    key: Box<[u8]>,
+    route: RouteHash,
     /// The first message from each side. A stored message counts as the broker's.
     pub sides: Sides<Option<Sample>>,
 }
@@ -58,7 +58,7 @@ impl Samples {
         notes: &MessageNotes<'_>,
     ) {
         self.total += 1;
-        let Some(index) = self.find_or_add_route(message.route) else {
+        let Some(index) = self.find_or_add_route(notes.route) else {
             return;
         };
         let side = if message.kind == Kind::Publish {
@@ -83,14 +83,13 @@ impl Samples {
     }
 
     /// Returns a route's index, or `None` if it is new and there is no room for another.
-    fn find_or_add_route(&mut self, route: Route<'_>) -> Option<usize> {
-        let known = self.routes.iter().position(|known| known.route() == route);
+    fn find_or_add_route(&mut self, route: RouteHash) -> Option<usize> {
+        let known = self.routes.iter().position(|known| known.route == route);
         if known.is_some() || self.routes.len() == SAMPLED_ROUTES {
             return known;
         }
         self.routes.push(RouteSamples {
-            exchange: route.exchange.map(Box::from),
-            key: route.key.into(),
+            route,
             sides: Sides([None, None]),
         });
         Some(self.routes.len() - 1)
@@ -121,13 +120,6 @@ impl Sink for Samples {
 }
 
 impl RouteSamples {
-    fn route(&self) -> Route<'_> {
-        Route {
-            exchange: self.exchange.as_deref(),
-            key: &self.key,
-        }
-    }
-
     /// Returns its one or two samples, the client's first.
     pub fn samples(&self) -> impl Iterator<Item = &Sample> {
         self.sides.0.iter().flatten()

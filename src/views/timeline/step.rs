@@ -9,7 +9,7 @@ use super::rows::{
 };
 use crate::model::{
     Acks, Code, Command, CommandNotes, Effect, Kind, Message, MessageNotes, Origin, Prefetch,
-    Protocol, Purpose, Receipt, Request, Route, Side, Source, Span, Stamp, Tags, Window,
+    Protocol, Purpose, Receipt, Request, RouteHash, Side, Source, Span, Stamp, Tags, Window,
 };
 use crate::views::Extent;
 use crate::views::arguments::KeyArguments;
@@ -67,9 +67,9 @@ struct Replies {
 struct CarriedMessages {
     count: u64,
     totals: Carried,
-    /// The first message's route is kept whole, to be compared with those of the others.
-    exchange: Option<Box<[u8]>>,
-    key: Box<[u8]>,
+    /// The route of the first message.
+    route: RouteExcerpt,
+    route_hash: RouteHash,
     has_other_routes: bool,
     /// How the first message is to be acknowledged.
     acks: Acks,
@@ -151,7 +151,7 @@ impl Step {
     pub fn add_message(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
         self.messages
             .get_or_insert_with(|| CarriedMessages::starting_with(message, notes))
-            .add(message);
+            .add(message, notes);
         if let Receipt::Owed(tag) | Receipt::Possible(tag) = message.receipt {
             widen(&mut self.tags, tag);
         }
@@ -215,7 +215,7 @@ impl Step {
         if has_messages && extent < Extent::Full && !self.fold_key.has_problems() {
             Focus::Messages {
                 disposition: self.disposition,
-                route: messages.map(|messages| RouteExcerpt::of(messages.route())),
+                route: messages.map(|messages| messages.route.clone()),
                 has_other_routes: messages.is_some_and(|messages| messages.has_other_routes),
                 tags: self.tags.filter(|_| protocol.tags == Tags::OnTheWire),
                 tag_term: protocol.terms.tag.into(),
@@ -272,25 +272,18 @@ impl CarriedMessages {
         CarriedMessages {
             count: 0,
             totals: Carried::default(),
-            exchange: message.route.exchange.map(Box::from),
-            key: message.route.key.into(),
+            route: RouteExcerpt::of(message.route),
+            route_hash: notes.route,
             has_other_routes: false,
             acks,
         }
     }
 
-    fn add(&mut self, message: &Message<'_>) {
+    fn add(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>) {
         self.count += 1;
         self.totals.body_bytes = self.totals.body_bytes.saturating_add(message.body.size);
         self.totals.redelivered += u64::from(message.redelivered);
-        self.has_other_routes = self.has_other_routes || self.route() != message.route;
-    }
-
-    fn route(&self) -> Route<'_> {
-        Route {
-            exchange: self.exchange.as_deref(),
-            key: &self.key,
-        }
+        self.has_other_routes |= self.route_hash != notes.route;
     }
 }
 

@@ -16,7 +16,7 @@ use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::names::truncated;
 use crate::analysis::observation::{Ended, Fate, Observation};
 use crate::limits;
-use crate::model::{Prefetch, Request, Scope, Side, Sides, Stamp, Window};
+use crate::model::{Prefetch, Request, Scope, Side, Sides, Stamp, Time, Window};
 use crate::util::budget::Share;
 use crate::util::recent::RecentMap;
 
@@ -45,7 +45,7 @@ pub struct Channel {
     pub proposals: Vec<Settled>,
     /// Whether unsettled messages have been forgotten for lack of room.
     pub has_overflowed: bool,
-    pub first_publish: Option<Stamp>,
+    pub first_publish: Option<Time>,
     /// The latest publish command, which an error from the broker may blame.
     pub last_publish: Option<Request>,
 

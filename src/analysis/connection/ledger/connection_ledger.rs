@@ -15,8 +15,8 @@ use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::observation::{Awaited, Ended, Fate, Observation};
 
 use crate::model::{
-    Acks, Change, Command, Effect, Kind, Message, MessageId, Reason, Scope, Sharing, Side, Stamp,
-    Trouble,
+    Acks, Change, Command, Effect, Kind, Message, MessageId, Reason, RouteHash, Scope, Sharing,
+    Side, Stamp, Trouble,
 };
 
 /// A check for leaked channels visits them all. So it is repeated only when their number has grown
@@ -147,11 +147,12 @@ impl Ledger {
         &mut self,
         message: &Message<'_>,
         id: MessageId,
+        route: RouteHash,
         context: &mut Context<'_>,
     ) -> MessageFacts {
         let vhost = self.vhost;
         match message.kind {
-            Kind::Publish => self.add_publish(message, id, context),
+            Kind::Publish => self.add_publish(message, id, route, context),
             Kind::Return => {
                 let source = SourceQueue::Known(if message.sharing == Sharing::Copies {
                     QueueKey::RETURNED_COPIES

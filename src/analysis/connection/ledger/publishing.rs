@@ -8,18 +8,21 @@ use super::results::MessageFacts;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::findings::thresholds::IN_FLIGHT;
 use crate::analysis::observation::{At, Closed, Observation};
-use crate::model::{Acks, Command, Message, MessageId, Receipt, Request, Scope, Side, Stamp};
+use crate::model::{
+    Acks, Command, Message, MessageId, Receipt, Request, RouteHash, Scope, Side, Stamp,
+};
 
 impl Ledger {
     pub(super) fn add_publish(
         &mut self,
         message: &Message<'_>,
         id: MessageId,
+        route: RouteHash,
         context: &mut Context<'_>,
     ) -> MessageFacts {
         let history = context
             .journeys
-            .publish(message, id, context.stamp, self.vhost);
+            .publish(message, id, route, context.stamp, self.vhost);
         let is_discarded = self.is_discarded_by_broker(message.scope);
         if is_discarded || context.connection.ending.is_some() {
             self.report_if_lost(message, context);
@@ -80,7 +83,7 @@ impl Ledger {
         // A channel that was already open may have confirms, of which none has come yet.
         let first_publish = channel.and_then(|channel| channel.first_publish);
         let may_have_confirms = message.receipt != Receipt::None
-            && first_publish.is_none_or(|first| context.stamp.since(first) < IN_FLIGHT);
+            && first_publish.is_none_or(|first| context.stamp.time.since(first) < IN_FLIGHT);
         let at = At::channel(Side::Client, message.channel, context.stamp);
         context.judge.observe(Observation::PublishDiscarded {
             route: message.route,
@@ -93,7 +96,7 @@ impl Ledger {
     /// Remembers a publish command, in case an error from the broker blames it.
     pub fn note_publish_command(&mut self, command: &Command<'_>, stamp: Stamp, budgets: &Budgets) {
         if let Some(channel) = self.channel(command.scope, command.channel, budgets) {
-            channel.first_publish.get_or_insert(stamp);
+            channel.first_publish.get_or_insert(stamp.time);
             channel.last_publish = Some(Request {
                 method: command.method,
                 stamp,

@@ -58,7 +58,9 @@ struct SideActivity {
 impl SideActivity {
     /// Notes a sign of life, from which the next silence is counted.
     fn restart_silence(&mut self, stamp: Stamp) {
-        self.silent_since = stamp.max(self.silent_since);
+        if self.silent_since < stamp {
+            self.silent_since = stamp;
+        }
         self.host = Host::Unknown;
         self.is_announced = false;
         self.unanswered_beats = 0;
