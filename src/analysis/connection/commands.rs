@@ -24,7 +24,7 @@ impl Tracker {
         self.judge.note_frame();
         self.is_tail_unread[from] = false;
         self.liveness.command(from, command);
-        self.path.command(from, stamp, command);
+        self.path.command(from, command);
         // A leg that repeats another still needs its own login, timeouts and goodbye.
         if self.connection.is_repeat && command.purpose != Purpose::Connection {
             return;

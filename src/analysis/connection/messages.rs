@@ -1,9 +1,8 @@
 //! Handles a connection's messages, and writes their records.
 
-use super::flow::snapshot;
 use super::ledger::MessageFacts;
 use super::shared::Shared;
-use super::tracker::Tracker;
+use super::tracker::{Tracker, snapshot};
 use crate::analysis::correlate::rpc::SeenMessage;
 use crate::analysis::observation::{At, Observation};
 use crate::content;
@@ -20,7 +19,7 @@ impl Tracker {
         message: &Message<'_>,
         shared: &mut Shared<'_>,
     ) {
-        self.path.message(from, stamp, &mut self.judge);
+        self.path.message(from, &mut self.judge);
         if self.connection.is_repeat {
             return;
         }

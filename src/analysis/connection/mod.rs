@@ -1,8 +1,8 @@
 //! Keeps the state of each connection, and writes its records.
 //!
 //! A [`Tracker`] follows one connection. Its methods are spread over [`tracker`], [`seeding`],
-//! [`commands`], [`effects`], [`messages`], [`flow`], [`session`], [`review`] and [`ending`]. It
-//! passes each event to the parts that it concerns:
+//! [`commands`], [`effects`], [`messages`], [`counting`], [`session`], [`review`] and [`ending`].
+//! It passes each event to the parts that it concerns:
 //!
 //! - [`ledger`] keeps the channels, consumers, unsettled messages and transactions.
 //! - [`liveness`] watches for silences and zero windows, and [`cadence`] infers their timeouts.
@@ -13,10 +13,10 @@
 
 mod cadence;
 mod commands;
+mod counting;
 mod effects;
 mod ending;
 mod epoch;
-mod flow;
 mod holds;
 mod ledger;
 mod liveness;

@@ -138,7 +138,7 @@ impl Tracker {
 
     /// Handles what a decoder reports besides commands and messages.
     pub fn observe(&mut self, from: Side, stamp: Stamp, event: Event<'_>, shared: &mut Shared<'_>) {
-        self.path.event(from, stamp, &event);
+        self.path.event(from, &event);
         match event {
             Event::Frame(frame) => {
                 let origin = self.origin(from, frame.channel, stamp);
@@ -333,4 +333,13 @@ impl Tracker {
             unacked: self.ledger.oldest_delivery(None),
         });
     }
+}
+
+/// Returns a copy of the connection for whatever can outlive it. The first call makes the copy.
+pub(super) fn snapshot(
+    kept: &mut Option<Rc<Connection>>,
+    connection: &Connection,
+) -> Rc<Connection> {
+    kept.get_or_insert_with(|| Rc::new(connection.clone()))
+        .clone()
 }

@@ -7,9 +7,7 @@ use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::backlog::Past;
 use crate::analysis::correlate::routes::SharedRoute;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::{
-    AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, STALL, UNUSUAL_FACTOR, UNUSUAL_IF_ENDED,
-};
+use crate::analysis::findings::thresholds::{STALL, UNUSUAL_FACTOR, UNUSUAL_IF_ENDED};
 use crate::analysis::observation::{
     Ended, Held, Holder, Idle, Observation, Period, Starvation, UnknownConsumers, Work,
 };
@@ -223,14 +221,5 @@ impl SubscriptionState {
         self.listed
             .filter(|listed| listed.ready > 0)
             .map(|listed| Work::Listed(listed.ready))
-    }
-
-    /// Returns whether the consumer has taken so many deliveries for so long without an ack that it
-    /// most likely needs none.
-    pub(super) fn seems_automatic(&self) -> bool {
-        let lasted = self.pace.deliveries.map(|(first, last)| last.since(first));
-        self.acks() == Acks::Unknown
-            && self.deliveries >= AUTOMATIC_DELIVERIES
-            && lasted >= Some(AUTOMATIC_AFTER)
     }
 }

@@ -10,10 +10,11 @@
 //! - A channel has [`consumers`], and for each direction its [`outstanding`] messages.
 //! - Each consumer is a [`subscription`], and each of those messages an [`entry`].
 //!
-//! [`connection_ledger`] opens and closes channels and adds messages, with the help of
+//! [`lifecycle`] opens and closes channels. [`dispatch`] adds messages, with the help of
 //! [`consuming`] and [`publishing`]. [`settling`] and [`proposals`] take messages off again, and
 //! [`review`] reports what is left. For a consumer that subscribed before the capture, [`seeding`]
-//! enters what the broker's state says, and [`inference`] judges by its [`pace`].
+//! enters what the broker's state says, and [`inference`] works out the rest from the timing of its
+//! deliveries and acks, which [`pace`] follows.
 
 mod by_name;
 mod channel;
@@ -21,9 +22,11 @@ mod connection_ledger;
 mod consumers;
 mod consuming;
 mod context;
+mod dispatch;
 mod empty_queues;
 mod entry;
 mod inference;
+mod lifecycle;
 mod outstanding;
 mod pace;
 mod proposals;
@@ -36,7 +39,8 @@ mod settling;
 mod subscription;
 mod transactions;
 
-pub use connection_ledger::{Ledger, is_error};
+pub use connection_ledger::Ledger;
 pub use context::{Budgets, Context};
 pub use entry::Settled;
+pub use lifecycle::is_error;
 pub use results::{CommandResult, MessageFacts};

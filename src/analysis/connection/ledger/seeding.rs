@@ -3,19 +3,8 @@
 
 use super::connection_ledger::Ledger;
 use super::context::Context;
+use super::subscription::ListedCounts;
 use crate::model::{Acks, Fact, ListedChannel, ListedQueue, Prefetch, Scope, Sharing, Source};
-
-/// The counts that the broker's state gives for a consumer. The state has no timestamp, so they are
-/// believed only while the consumer's channel shows no ack and no delivery.
-#[derive(Clone, Copy)]
-pub struct ListedCounts {
-    /// How many deliveries the consumer held, as far as its channel's total shows.
-    pub unacked: u32,
-    /// How many messages waited in its queue.
-    pub ready: u64,
-    /// How many consumers its queue had.
-    pub consumers: Option<u32>,
-}
 
 impl Ledger {
     /// Adds a channel and its consumers. `find_queue` looks up a queue of the connection's virtual

@@ -5,13 +5,11 @@
 use std::cell::{OnceCell, RefCell};
 
 use super::pace::Pace;
-use super::seeding::ListedCounts;
-
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::QueueKey;
 use crate::analysis::correlate::queue_start::QueueStart;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::STALL;
+use crate::analysis::findings::thresholds::{AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, STALL};
 use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
 use crate::model::{
     Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Window,
@@ -77,6 +75,18 @@ pub struct SubscriptionState {
     full: Option<Full>,
 }
 
+/// The counts that the broker's state gives for a consumer. The state has no timestamp, so they are
+/// believed only while the consumer's channel shows no ack and no delivery.
+#[derive(Clone, Copy)]
+pub struct ListedCounts {
+    /// How many deliveries the consumer held, as far as its channel's total shows.
+    pub unacked: u32,
+    /// How many messages waited in its queue.
+    pub ready: u64,
+    /// How many consumers its queue had.
+    pub consumers: Option<u32>,
+}
+
 /// A time in which a consumer can be sent nothing and settles nothing. A long one is a stall.
 #[derive(Clone, Copy)]
 struct Full {
@@ -132,6 +142,15 @@ impl SubscriptionState {
         let (_, latest) = self.pace.deliveries?;
         (self.is_credit_inferred && self.credit.is_none() && self.status == Status::Active)
             .then(|| now.since(latest))
+    }
+
+    /// Returns whether the consumer has taken so many deliveries for so long without an ack that it
+    /// most likely needs none.
+    fn seems_automatic(&self) -> bool {
+        let lasted = self.pace.deliveries.map(|(first, last)| last.since(first));
+        self.acks() == Acks::Unknown
+            && self.deliveries >= AUTOMATIC_DELIVERIES
+            && lasted >= Some(AUTOMATIC_AFTER)
     }
 
     /// Forgets what was counted in an earlier epoch, since lost bytes may have changed it.

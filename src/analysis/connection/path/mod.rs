@@ -1,13 +1,15 @@
 //! Watches what the network does to a connection: losses, and the waits that they and TCP cause.
 
+mod flight;
 mod losses;
 mod pieces;
 
+use self::flight::Flight;
 use self::losses::Losses;
 use self::pieces::Pieces;
 use crate::analysis::findings::Judge;
 use crate::analysis::observation::{Cut, Observation, PathObservation};
-use crate::model::{Command, Connection, End, Event, Side, Sides, Signal, Span, Stamp};
+use crate::model::{Command, Connection, End, Event, Side, Sides, Signal, Stamp};
 
 /// The network between the client and the broker, as each side's TCP shows it.
 #[derive(Default)]
@@ -22,23 +24,6 @@ struct Sender {
     losses: Losses,
     pieces: Pieces,
     cut: Option<Box<Cut>>,
-}
-
-/// What has become of a side's latest data.
-#[derive(Default)]
-struct Flight {
-    last_data: Stamp,
-    /// How many segments it had then sent since an acknowledgement.
-    segments: u32,
-    /// The other side's latest acknowledgement or opening of its window, if one has come since.
-    cleared: Option<Stamp>,
-    /// The other side's receive window is zero.
-    is_shut_out: bool,
-    /// When the side itself last acknowledged something.
-    last_ack_sent: Stamp,
-    /// The least time that it has taken to do so, which includes the trip from the point of capture
-    /// to the side and back.
-    quickest_ack: Option<Span>,
 }
 
 impl Path {
@@ -62,11 +47,11 @@ impl Path {
                 let quickest = own.flight.quickest_ack.get_or_insert(delay);
                 *quickest = delay.min(*quickest);
                 own.flight.last_ack_sent = stamp;
-                peer.flight.cleared = Some(stamp);
+                peer.flight.go_ahead = Some(stamp);
                 peer.losses.acknowledged(!from, stamp, judge);
             }
             // What is sent into a zero window only probes it.
-            Signal::Retransmission | Signal::Repeat if own.flight.is_shut_out => {}
+            Signal::Retransmission | Signal::Repeat if own.flight.faces_zero_window => {}
             Signal::Retransmission => {
                 own.losses.timeout(stamp);
                 peer.losses.peer_heard(stamp);
@@ -76,12 +61,12 @@ impl Path {
                 peer.losses.peer_heard(stamp);
             }
             Signal::WindowClosed => {
-                peer.flight.is_shut_out = true;
+                peer.flight.faces_zero_window = true;
                 peer.losses.acknowledged(!from, stamp, judge);
             }
             Signal::WindowOpened => {
-                peer.flight.is_shut_out = false;
-                peer.flight.cleared = Some(stamp);
+                peer.flight.faces_zero_window = false;
+                peer.flight.go_ahead = Some(stamp);
                 peer.flight.segments = 0;
                 peer.losses.acknowledged(!from, stamp, judge);
             }
@@ -97,7 +82,7 @@ impl Path {
         }
     }
 
-    pub fn event(&mut self, from: Side, _stamp: Stamp, event: &Event<'_>) {
+    pub fn event(&mut self, from: Side, event: &Event<'_>) {
         let pieces = &mut self.senders[from].pieces;
         match event {
             Event::InsideFrame(frame) => pieces.inside_frame(*frame),
@@ -109,12 +94,12 @@ impl Path {
     }
 
     #[inline(always)]
-    pub fn command(&mut self, from: Side, _stamp: Stamp, command: &Command<'_>) {
+    pub fn command(&mut self, from: Side, command: &Command<'_>) {
         self.senders[from].pieces.command(command.purpose);
     }
 
     #[inline(always)]
-    pub fn message(&mut self, from: Side, _stamp: Stamp, judge: &mut Judge) {
+    pub fn message(&mut self, from: Side, judge: &mut Judge) {
         self.senders[from].pieces.message(from, judge);
     }
 
@@ -146,13 +131,13 @@ impl Path {
 impl Sender {
     /// Returns whether neither the other side's window nor a loss can be holding the side up.
     fn is_free_to_send(&self) -> bool {
-        !self.flight.is_shut_out && !self.losses.is_recent_at(self.flight.last_data)
+        !self.flight.faces_zero_window && !self.losses.is_recent_at(self.flight.last_data)
     }
 
     /// Notes whether the side's stream ends inside a frame that it could have finished.
     fn note_cut(&mut self, end: Stamp) {
         if let Some(frame) = self.pieces.partial_frame()
-            && !self.flight.is_shut_out
+            && !self.flight.faces_zero_window
             && !self.losses.is_retransmitting()
         {
             self.cut = Some(Box::new(Cut {
@@ -161,16 +146,6 @@ impl Sender {
                 end,
             }));
         }
-    }
-}
-
-impl Flight {
-    fn data(&mut self, stamp: Stamp) {
-        if self.cleared.take().is_some() {
-            self.segments = 0;
-        }
-        self.segments = self.segments.saturating_add(1);
-        self.last_data = stamp;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Follows the frames and messages that one side sends in pieces, and the waits between the pieces.
 
-use super::{Flight, observe};
+use super::flight::Flight;
+use super::observe;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{
     COMMANDS_BETWEEN_WAITS, FULL_SEGMENT, LONGEST_DELAYED_ACK, RELEASE, SEND_STALL,
@@ -111,7 +112,7 @@ impl Pieces {
 
     /// Returns the wait, if one small segment was acknowledged late and the rest followed at once.
     fn ack_wait(&self, flight: &Flight, stamp: Stamp) -> Option<AckWait> {
-        let acknowledged = flight.cleared?;
+        let acknowledged = flight.go_ahead?;
         let delay = acknowledged.since(flight.last_data);
         let is_small = self
             .frame
@@ -170,7 +171,7 @@ impl Pieces {
 
 /// Returns the time for which the side has been free to send more, if that is long.
 fn pause(flight: &Flight, until: Stamp, ended: Ended) -> Option<SendPause> {
-    let since = flight.cleared?;
+    let since = flight.go_ahead?;
     (until.since(since) >= SEND_STALL).then(|| SendPause {
         last_data: flight.last_data,
         period: Period {

@@ -1,11 +1,9 @@
 //! Adds a connection's messages to the figures that all connections share: each route's counts, and
 //! the time that messages wait in each queue.
 
-use std::rc::Rc;
-
 use super::ledger::MessageFacts;
 use super::shared::Shared;
-use super::tracker::Tracker;
+use super::tracker::{Tracker, snapshot};
 use crate::analysis::correlate::backlog::{Arrival, Past};
 use crate::analysis::correlate::routes::{FirstPublish, ListedRoute};
 use crate::analysis::findings::thresholds::{IN_FLIGHT, SLOW};
@@ -179,15 +177,6 @@ impl Tracker {
                 .deliver(&arrival, snapshot, &mut shared.judge);
         }
     }
-}
-
-/// Returns a copy of the connection for whatever can outlive it. The first call makes the copy.
-pub(super) fn snapshot(
-    kept: &mut Option<Rc<Connection>>,
-    connection: &Connection,
-) -> Rc<Connection> {
-    kept.get_or_insert_with(|| Rc::new(connection.clone()))
-        .clone()
 }
 
 /// Returns what the broker's state says of a publish's route.
