@@ -4,7 +4,7 @@
 //! first is given for all connections and the second may be out of date.
 
 use crate::analysis::findings::thresholds::{
-    BEAT_JITTER, BROKER_TIMER, CLIENT_BEATS, LONGEST_INTERVAL, SHORTEST_INTERVAL,
+    BEAT_JITTER, BROKER_TIMER_TOLERANCE, CLIENT_BEATS, LONGEST_INTERVAL, SHORTEST_INTERVAL,
 };
 use crate::model::{Cadence, Connection, Fact, HeartbeatRule, Side, Source, Span, Stamp, Time};
 
@@ -54,7 +54,7 @@ impl Beats {
             // A broker's timer is so exact that one round interval is enough.
             let is_timed = from == Side::Server
                 && previous_interval.is_none()
-                && (interval - half_seconds(interval)).abs() <= BROKER_TIMER;
+                && (interval - half_seconds(interval)).abs() <= BROKER_TIMER_TOLERANCE;
             if !is_interrupted && (is_regular || is_timed) {
                 infer_timeout(from, interval, connection);
             }

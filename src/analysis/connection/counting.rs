@@ -6,7 +6,9 @@ use super::shared::Shared;
 use super::tracker::{Tracker, snapshot};
 use crate::analysis::correlate::backlog::{Arrival, Past};
 use crate::analysis::correlate::routes::{FirstPublish, ListedRoute};
-use crate::analysis::findings::thresholds::{IN_FLIGHT, SLOW};
+use crate::analysis::findings::thresholds::{
+    CONNECTIONS_AS_PAUSED_BROKER, IN_FLIGHT, SLOW_RESPONSE,
+};
 use crate::analysis::names::text;
 use crate::analysis::observation::{CaptureObservation, Meanwhile, Wait, WaitStart};
 use crate::model::{
@@ -139,10 +141,10 @@ impl Tracker {
         if let Some(published) = published
             && is_first_delivery
             && message.sharing != Sharing::Stream
-            && stamp.since(published.stamp) >= SLOW
+            && stamp.since(published.stamp) >= SLOW_RESPONSE
             && let Meanwhile::Silent {
                 length,
-                connections: 3..,
+                connections: CONNECTIONS_AS_PAUSED_BROKER..,
             } = self.broker.borrow().meanwhile(published.stamp, stamp)
         {
             shared

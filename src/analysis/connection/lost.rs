@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use super::shared::Shared;
 use crate::analysis::correlate::brokers::SharedBroker;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::HINDSIGHT;
+use crate::analysis::findings::thresholds::CAUSE_CHOSEN_AFTER;
 use crate::analysis::observation::Aftermath;
 use crate::limits;
 use crate::model::{Connection, Record, Stamp};
@@ -44,7 +44,7 @@ impl LostConnections {
     pub fn conclude_due(&mut self, now: Stamp, shared: &mut Shared<'_>) {
         while let Some(ended) = self
             .0
-            .pop_front_if(|ended| now.since(ended.end) >= HINDSIGHT)
+            .pop_front_if(|ended| now.since(ended.end) >= CAUSE_CHOSEN_AFTER)
         {
             ended.conclude(now, shared);
         }

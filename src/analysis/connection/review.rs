@@ -5,7 +5,7 @@ use super::requests::expects_prompt_reply;
 use super::tracker::Tracker;
 use crate::analysis::correlate::clients::Clients;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::PROMPT_RECONNECT;
+use crate::analysis::findings::thresholds::{CONNECTIONS_AS_SILENT_BROKER, PROMPT_RECONNECT};
 use crate::analysis::observation::{
     Awaiting, Comeback, Ended, Login, Meanwhile, Observation, Period,
 };
@@ -109,7 +109,8 @@ impl Tracker {
                 },
             );
             if let Meanwhile::Silent {
-                connections: 2.., ..
+                connections: CONNECTIONS_AS_SILENT_BROKER..,
+                ..
             } = waited.meanwhile
             {
                 judge.observe(Observation::Waited(waited));

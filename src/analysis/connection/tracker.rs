@@ -13,7 +13,7 @@ use super::shared::Shared;
 use crate::analysis::correlate::brokers::SharedBroker;
 use crate::analysis::correlate::sessions::SessionKey;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::SLOW;
+use crate::analysis::findings::thresholds::SLOW_RESPONSE;
 use crate::analysis::observation::{
     At, Awaiting, CaptureObservation, Ended, HangUp, Listing, Login, Meanwhile, Observation,
     Period, Silence, Waited,
@@ -244,7 +244,7 @@ impl Tracker {
         since: Stamp,
         until: Stamp,
     ) {
-        if until.since(since) >= SLOW {
+        if until.since(since) >= SLOW_RESPONSE {
             let waited = self.waited(
                 awaiting,
                 channel,

@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::analysis::findings::thresholds::{
-    HINDSIGHT, MOST_OF_A_WAIT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE_TOLERANCE, SAME_MOMENT,
-    SHORTEST_IDLE_TIMEOUT, SHUTDOWN_CLOSES_WITHIN,
+    CAUSE_CHOSEN_AFTER, MOST_OF_A_WAIT, NOTABLE_PAUSE, RECONNECT_WITHIN, SAME_IDLE_TOLERANCE,
+    SAME_MOMENT, SHORTEST_IDLE_TIMEOUT, SHUTDOWN_CLOSES_WITHIN,
 };
 use crate::analysis::observation::{Aftermath, Failure, Failures, Meanwhile, Outage, Service};
 use crate::limits;
@@ -167,7 +167,7 @@ impl Broker {
         while let Some(oldest) = self.losses.front()
             && self.losses.len() >= limits::LOSSES_COMPARED
             && (self.losses.len() > limits::LOST_CONNECTIONS
-                || loss.stamp.since(oldest.stamp) > HINDSIGHT.times(2.0))
+                || loss.stamp.since(oldest.stamp) > CAUSE_CHOSEN_AFTER.times(2.0))
         {
             self.losses.pop_front();
         }

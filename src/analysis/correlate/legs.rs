@@ -22,7 +22,9 @@ use std::net::SocketAddr;
 
 use foldhash::HashMap;
 
-use crate::analysis::findings::thresholds::{FORWARDING, LEG_EVIDENCE, LEG_EVIDENCE_IF_ADJACENT};
+use crate::analysis::findings::thresholds::{
+    FORWARDED_WITHIN, LEG_EVIDENCE, LEG_EVIDENCE_IF_ADJACENT,
+};
 use crate::analysis::names::hash;
 use crate::limits;
 use crate::model::{Connection, Handle, Side, Sides, Stamp, Time};
@@ -295,7 +297,7 @@ impl Leg {
     /// Returns whether both opened together, or both before the capture began.
     fn opened_with(&self, other: &Leg) -> bool {
         match (self.opened, other.opened) {
-            (Some(own), Some(other)) => own.minus(other).abs() < FORWARDING,
+            (Some(own), Some(other)) => own.minus(other).abs() < FORWARDED_WITHIN,
             (None, None) => true,
             _ => false,
         }
@@ -305,7 +307,7 @@ impl Leg {
 impl Sighting {
     /// Returns whether a proxy may have passed on the bytes between `other` and this sighting.
     fn may_repeat(&self, other: &Sighting) -> bool {
-        let is_near = self.stamp.time.minus(other.stamp.time).abs() < FORWARDING;
+        let is_near = self.stamp.time.minus(other.stamp.time).abs() < FORWARDED_WITHIN;
         // If `other` itself came just after a sighting at this server, it is the second of that
         // pair, and not the first of this one.
         is_near && other.preceded_by != Some(self.server)

@@ -13,7 +13,7 @@ use foldhash::HashSet;
 use super::active::ActiveMap;
 use super::vhost::Vhost;
 use crate::analysis::findings::thresholds::{
-    AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, STALL, STEADY,
+    AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, PUBLISHING_STOPPED_AFTER, STEADY,
 };
 use crate::analysis::names::{hash, truncated};
 use crate::analysis::observation::{Publishing, Undelivered};
@@ -254,7 +254,7 @@ impl RouteTraffic {
         if self.counts.published < PUBLISHES_FOR_A_RATE || self.is_ambiguous {
             return Publishing::NotSeen;
         }
-        if now.since(self.last_publish) > STALL {
+        if now.since(self.last_publish) > PUBLISHING_STOPPED_AFTER {
             return Publishing::NotAhead;
         }
         let recent_start = self.last_publish.time - STEADY;

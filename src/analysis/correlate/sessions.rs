@@ -6,7 +6,7 @@
 use std::net::SocketAddr;
 
 use super::active::ActiveMap;
-use crate::analysis::findings::thresholds::{IN_FLIGHT, SAME_MOMENT, SLOW};
+use crate::analysis::findings::thresholds::{IN_FLIGHT, SAME_MOMENT, SLOW_RESPONSE};
 use crate::analysis::names::hash;
 use crate::analysis::observation::Rival;
 use crate::model::{Connection, Stamp};
@@ -104,10 +104,10 @@ impl Sessions {
         let opening = &connection.opening;
         // One client may connect to two separate brokers at once, and give both the same id.
         let may_be_same_broker = claim.server.ip() == opening.server.ip()
-            || claim.claimant.claimed.since(opening.started) > SLOW;
+            || claim.claimant.claimed.since(opening.started) > SLOW_RESPONSE;
         let is_prompt = match claim.accepted {
             Some(accepted) => end.since(accepted) <= IN_FLIGHT,
-            None => end.since(claim.claimant.claimed) <= SLOW,
+            None => end.since(claim.claimant.claimed) <= SLOW_RESPONSE,
         };
         (claim.claimant.number != connection.number && may_be_same_broker && is_prompt)
             .then_some(claim.claimant)

@@ -4,7 +4,7 @@ use super::log::FindingLog;
 use super::open_finding::OpenFinding;
 use super::outage::is_down;
 use super::phrases::describe_tcp_close;
-use super::thresholds::{SHORTEST_GREETING_WAIT, SLOW};
+use super::thresholds::{SHORTEST_GREETING_WAIT, SLOW_RESPONSE};
 use super::wording::{NO_CAUSE, Tally, Wording};
 use crate::analysis::observation::{At, FailedAttempts, Failure, Service};
 use crate::model::{Code, Connection, Side, Stamp, View};
@@ -152,7 +152,7 @@ pub fn greeting_unanswered(
                 "{server} accepted the connection, but had not answered the greeting when the client gave up after {waited}."
             )
         }
-        None if waited >= SLOW => {
+        None if waited >= SLOW_RESPONSE => {
             format!(
                 "{server} accepted the connection, but has not answered the greeting in {waited}."
             )

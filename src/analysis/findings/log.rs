@@ -10,9 +10,9 @@
 //! the file for its family, and call it from the judge that receives the observation:
 //!
 //! ```text
-//! /// Fires `slow-queue` when a message has waited in a queue for [`SLOW`].
+//! /// Fires `slow-queue` when a message has waited in a queue for [`SLOW_RESPONSE`].
 //! pub fn slow_queue(log: &mut FindingLog, queue: &[u8], waited: Span, at: At) {
-//!     if waited < SLOW {
+//!     if waited < SLOW_RESPONSE {
 //!         return;
 //!     }
 //!     let prepare_wording = || {

@@ -46,7 +46,7 @@ pub const PING_GIVE_UP_FACTOR: f64 = 1.3;
 /// Two intervals between heartbeats are the same if they differ by no more than this part.
 pub const BEAT_JITTER: f64 = 0.1;
 /// The interval between a broker's heartbeats is this close to a multiple of half a second.
-pub const BROKER_TIMER: Span = Span::millis(25);
+pub const BROKER_TIMER_TOLERANCE: Span = Span::millis(25);
 /// Heartbeats that come closer together than this have been held up, and show no interval.
 pub const SHORTEST_INTERVAL: Span = Span::millis(200);
 /// If neither side sends anything for this long, heartbeats are off. The longest timeout that a
@@ -85,7 +85,7 @@ pub const RECONNECT_WITHIN: Span = Span::seconds(60);
 /// A running capture waits this long for a reconnect, before it announces an outage without one.
 pub const WAIT_FOR_RECONNECT: Span = Span::seconds(10);
 /// The cause of a lost connection is chosen this long after its end.
-pub const HINDSIGHT: Span = Span::seconds(30);
+pub const CAUSE_CHOSEN_AFTER: Span = Span::seconds(30);
 /// A session that is taken over this often is being fought over by two clients.
 pub const TAKEOVERS_AS_CONTEST: u64 = 3;
 
@@ -94,21 +94,27 @@ pub const TAKEOVERS_AS_CONTEST: u64 = 3;
 /// What was sent less than this long ago may still be on its way, or in a queue that keeps up.
 pub const IN_FLIGHT: Span = Span::seconds(1);
 /// A greeting, a reply, a confirm or credit that takes this long is slow.
-pub const SLOW: Span = Span::seconds(5);
+pub const SLOW_RESPONSE: Span = Span::seconds(5);
 /// A pause of the broker explains a wait if it covers this part of the wait.
 pub const MOST_OF_A_WAIT: f64 = 0.8;
+/// A broker has stopped confirming as a whole only if it is silent on this many connections.
+pub const CONNECTIONS_AS_SILENT_BROKER: u64 = 2;
+/// A late delivery is put down to a pause of the whole broker only if the broker was silent on this
+/// many connections.
+pub const CONNECTIONS_AS_PAUSED_BROKER: u64 = 3;
 /// Two idle times are the same if they differ by no more than this part.
 pub const SAME_IDLE_TOLERANCE: f64 = 0.02;
-/// A shorter idle time is not compared with those of other connections.
+/// An idle time shorter than this is not compared with those of other connections.
 pub const SHORTEST_IDLE_TIMEOUT: Span = Span::seconds(5);
 /// An idle time this close to a multiple of 5 s suggests a timer.
 pub const ROUND_IDLE_TOLERANCE: Span = Span::millis(100);
-/// A shorter idle time suggests no timer, however round it is.
+/// An idle time shorter than this suggests no timer, however round it is.
 pub const SHORTEST_ROUND_IDLE: Span = Span::seconds(10);
 
 /// A receive window that is zero for less than this is ordinary flow control.
 pub const LONG_ZERO_WINDOW: Span = Span::seconds(1);
-/// A shorter pause ahead of an abrupt close is not worth mentioning.
+/// A shorter pause in the traffic is ordinary. It is not mentioned ahead of an abrupt close, and is
+/// no evidence about heartbeats or about the broker.
 pub const NOTABLE_PAUSE: Span = Span::seconds(1);
 /// The shortest idle timeout that load balancers and NAT gateways commonly have.
 pub const MIDDLEBOX_IDLE: Span = Span::seconds(30);
@@ -132,12 +138,13 @@ pub const LOSS_TIME: Span = Span::seconds(1);
 pub const LOSS_PERCENT: f64 = 1.0;
 /// This many waits for a delayed acknowledgement are no coincidence.
 pub const ACK_WAITS_AS_PROOF: u64 = 10;
-/// A shorter wait ends with a tail-loss probe or a fast retransmission, which healthy links have
-/// too. Linux's retransmission timer runs for 200 ms at the least.
+/// A side is held up by a loss if it waits this long for a retransmission. A shorter wait ends with
+/// a tail-loss probe or a fast retransmission, which healthy links have too. Linux's retransmission
+/// timer runs for 200 ms at the least.
 pub const SHORTEST_HOLDUP: Span = Span::millis(190);
 /// If nothing gets through for this long, that is no longer mere loss.
 pub const LONG_BLACKOUT: Span = Span::seconds(5);
-/// Holdups belong to one stretch of loss if they are no further apart than this.
+/// Waits for retransmissions belong to one stretch of loss if they are no further apart than this.
 pub const LOSS_MEMORY: Span = Span::seconds(20);
 /// A side that sends nothing for this long inside a message has stalled.
 pub const SEND_STALL: Span = Span::seconds(3);
@@ -146,7 +153,7 @@ pub const SHORTEST_DELAYED_ACK: Span = Span::millis(30);
 /// TCP allows an acknowledgement to be delayed by 500 ms at the most.
 pub const LONGEST_DELAYED_ACK: Span = Span::millis(600);
 /// Bytes that only waited for an acknowledgement leave this soon after it has arrived.
-pub const RELEASE: Span = Span::millis(5);
+pub const SENT_AFTER_ACK_WITHIN: Span = Span::millis(5);
 /// Nagle's algorithm holds bytes back only behind a segment that is not full. A segment of this
 /// size may be full.
 pub const FULL_SEGMENT: usize = 1200;
@@ -156,11 +163,11 @@ pub const COMMANDS_BETWEEN_WAITS: u32 = 10;
 // Consumers and publishers
 
 /// A consumer that can be sent nothing for this long has stalled.
-pub const STALL: Span = Span::seconds(5);
+pub const CONSUMER_STALL: Span = Span::seconds(5);
 /// A consumer with no prefetch limit is flooded when it holds this many deliveries.
 pub const DELIVERIES_AS_FLOOD: u32 = 100;
 /// A message that waits this long for its ack or its confirm is overdue. A confirm that has still
-/// not come is overdue once it is [`SLOW`].
+/// not come is overdue once it is [`SLOW_RESPONSE`].
 pub const OVERDUE: Span = Span::seconds(30);
 /// A message that is delivered this many times from one queue is in a loop.
 pub const DELIVERIES_AS_LOOP: u32 = 5;
@@ -180,9 +187,9 @@ pub const PROMPT_RECONNECT: Span = Span::seconds(10);
 /// Fewer publishes than this may already have been on their way when the broker sent its close.
 pub const CROSSING_PUBLISHES: u64 = 10;
 /// Deliveries pile up in a consumer only if it holds this many.
-pub const PILE: u32 = 20;
+pub const DELIVERIES_AS_PILE_UP: u32 = 20;
 /// The consumer must also hold this many times the most that it held at any of its settlements.
-pub const PILE_FACTOR: u32 = 3;
+pub const PILE_UP_FACTOR: u32 = 3;
 /// It takes this many settlements to show how many deliveries a consumer usually holds.
 pub const SETTLEMENTS_AS_HABIT: u64 = 10;
 /// This many undelivered publishes show that work waits for a consumer.
@@ -190,34 +197,39 @@ pub const WAITING_MESSAGES: u64 = 3;
 /// If the consumers in the capture have taken this part of a route's publishes, no consumer outside
 /// the capture competes with them.
 pub const NEARLY_ALL: f64 = 0.9;
-/// A delivery that comes within this time of an ack may have waited for it.
-pub const REFILL: Span = Span::millis(250);
+/// A delivery that comes within this time of an ack may have waited for it, and so refills a window
+/// that was full.
+pub const REFILL_WITHIN: Span = Span::millis(250);
 /// Such a delivery must also come within this part of the time that the consumer took to ack.
 pub const REFILL_SHARE: f64 = 0.25;
 /// This many such deliveries in a row show the size of a window.
 pub const REFILLS_AS_PROOF: u32 = 5;
-/// A consumer that takes this many deliveries over this time, and acks none, seems to need no acks.
+/// A consumer that has had this many deliveries, and acked none, seems to need no acks.
 pub const AUTOMATIC_DELIVERIES: u64 = 20;
+/// Those deliveries must also have gone on for this long.
 pub const AUTOMATIC_AFTER: Span = Span::seconds(10);
-/// A prefetch is too low if the consumer has waited this often, this long on average, and for this
-/// part of its time.
+/// A prefetch is too low only if the consumer has waited for a delivery this often.
 pub const STARVED_WAITS: u64 = 50;
+/// Those waits must also have lasted this long on average.
 pub const STARVED_WAIT: Span = Span::millis(5);
+/// They must also have taken this part of the consumer's time.
 pub const STARVED_SHARE: f64 = 0.5;
 
 // Queues
 
 /// With fewer publishes than this, the capture does not show the rate of a route.
 pub const PUBLISHES_FOR_A_RATE: u64 = 10;
+/// A route that has had no publish for longer than this is no longer being published to.
+pub const PUBLISHING_STOPPED_AFTER: Span = Span::seconds(5);
 /// Publishes that have gone on for this long, and have not stopped, are no burst.
 pub const STEADY: Span = Span::seconds(10);
 /// Publishes that went on for this long were no burst, even if they have stopped.
 pub const LONGEST_BURST: Span = Span::seconds(60);
 /// Publishes are ahead of deliveries if there are this many times as many.
 pub const AHEAD_FACTOR: f64 = 1.2;
-/// A backlog grows if the wait from publish to delivery has risen this many times, and by this much
-/// in all.
+/// A backlog grows if the wait from publish to delivery has risen this many times.
 pub const BACKLOG_RISES: u32 = 4;
+/// The wait must also have risen by this much in all.
 pub const BACKLOG_GROWTH: Span = Span::seconds(5);
 /// A queue's wait that has not risen for this long has levelled off.
 pub const LEVELLED_AFTER: Span = Span::seconds(30);
@@ -246,21 +258,21 @@ pub const CALL_LIFETIME: Span = Span::seconds(600);
 pub const SHORT_LIFE: Span = Span::seconds(5);
 /// Short-lived connections or channels are churn if enough of them begin within this time.
 pub const BURST_WITHIN: Span = Span::seconds(60);
-/// This many short-lived connections from one host are enough.
+/// This many short-lived connections from one host are churn.
 pub const CONNECTION_BURST: usize = 20;
-/// This many short-lived channels on one connection are enough.
+/// This many short-lived channels on one connection are churn.
 pub const CHANNEL_BURST: usize = 50;
 /// This many open channels on one connection are a leak, if most of them are idle.
-pub const LEAK: usize = 100;
+pub const CHANNELS_AS_LEAK: usize = 100;
 /// A client polls if this many of its gets find nothing.
 pub const EMPTY_GETS_AS_POLLING: u64 = 50;
 
 // The two legs of a proxy
 
 /// A proxy that is not held up connects, and passes a command on, sooner than this.
-pub const FORWARDING: Span = Span::seconds(1);
+pub const FORWARDED_WITHIN: Span = Span::seconds(1);
 /// This many equal commands, in both directions, show that two connections are the legs of one: the
 /// front leg from the client to a proxy, and the back leg from that proxy to the broker.
 pub const LEG_EVIDENCE: u8 = 6;
-/// How many are needed if the back leg starts at the address at which the front leg ends.
+/// This many are enough if the back leg starts at the address at which the front leg ends.
 pub const LEG_EVIDENCE_IF_ADJACENT: u8 = 2;

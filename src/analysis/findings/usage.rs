@@ -9,7 +9,8 @@ use super::log::FindingLog;
 use super::open_finding::OpenFinding;
 use super::phrases::{on_channel, quoted};
 use super::thresholds::{
-    BURST_WITHIN, CHANNEL_BURST, CONNECTION_BURST, EMPTY_GETS_AS_POLLING, LEAK, SHORT_LIFE,
+    BURST_WITHIN, CHANNEL_BURST, CHANNELS_AS_LEAK, CONNECTION_BURST, EMPTY_GETS_AS_POLLING,
+    SHORT_LIFE,
 };
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Ended, OpenChannels};
@@ -151,7 +152,7 @@ pub fn channel_churn(
     burst.add_to(finding, opened, closed);
 }
 
-/// Fires `channel-leak` when [`LEAK`] channels are open at once, and most of them are idle.
+/// Fires `channel-leak` when [`CHANNELS_AS_LEAK`] channels are open at once, and most of them are idle.
 pub fn channel_leak(log: &mut FindingLog, channels: OpenChannels) {
     let OpenChannels {
         count: open,
@@ -160,7 +161,7 @@ pub fn channel_leak(log: &mut FindingLog, channels: OpenChannels) {
         last,
         now,
     } = channels;
-    if open < LEAK || idle <= open / 2 {
+    if open < CHANNELS_AS_LEAK || idle <= open / 2 {
         return;
     }
     let wording = move |tally: &Tally| {

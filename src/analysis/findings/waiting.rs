@@ -3,12 +3,12 @@
 use super::backpressure::blocked;
 use super::log::FindingLog;
 use super::phrases::{on_channel, quoted};
-use super::thresholds::{OVERDUE, SLOW};
+use super::thresholds::{OVERDUE, SLOW_RESPONSE};
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{At, Awaiting, Ended, Meanwhile, Period, Waited};
 use crate::model::{Code, Hold, Request, Side, Situation, View};
 
-/// Fires `request-unanswered` or `slow-reply` when the client has waited for [`SLOW`].
+/// Fires `request-unanswered` or `slow-reply` when the client has waited for [`SLOW_RESPONSE`].
 pub fn waited(log: &mut FindingLog, waited: Waited) {
     let Waited {
         awaiting,
@@ -19,7 +19,7 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
     // A confirm that has come this late is left to the finding `unconfirmed`.
     let is_overdue_confirm =
         awaiting == Awaiting::Confirm && period.ended == Ended::Yes && period.length() >= OVERDUE;
-    if period.length() < SLOW || is_overdue_confirm {
+    if period.length() < SLOW_RESPONSE || is_overdue_confirm {
         return;
     }
     let request = match awaiting {
@@ -69,9 +69,9 @@ pub fn waited(log: &mut FindingLog, waited: Waited) {
 }
 
 /// Fires `request-unanswered` when the client has left the last step of a delivery open for
-/// [`SLOW`].
+/// [`SLOW_RESPONSE`].
 pub fn delivery_unfinished(log: &mut FindingLog, request: Request, period: Period) {
-    if period.length() < SLOW {
+    if period.length() < SLOW_RESPONSE {
         return;
     }
     let method = request.method;
@@ -123,9 +123,9 @@ fn explain_wait(meanwhile: Meanwhile, awaiting: Awaiting) -> (String, &'static s
 }
 
 /// Fires `no-credit` for a link, or `connection-blocked` for a session, when the broker's flow
-/// control has allowed no publish for [`SLOW`].
+/// control has allowed no publish for [`SLOW_RESPONSE`].
 pub fn held(log: &mut FindingLog, hold: Hold<'_>, channel: Option<u16>, period: Period) {
-    if period.length() < SLOW {
+    if period.length() < SLOW_RESPONSE {
         return;
     }
     let Hold::Link { address, .. } = hold else {

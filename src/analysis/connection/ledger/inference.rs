@@ -7,7 +7,7 @@ use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::backlog::Past;
 use crate::analysis::correlate::routes::SharedRoute;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::{STALL, UNUSUAL_FACTOR, UNUSUAL_IF_ENDED};
+use crate::analysis::findings::thresholds::{CONSUMER_STALL, UNUSUAL_FACTOR, UNUSUAL_IF_ENDED};
 use crate::analysis::observation::{
     Ended, Held, Holder, Idle, Observation, Period, Starvation, UnknownConsumers, Work,
 };
@@ -88,7 +88,7 @@ impl Subscription {
             until: now,
             ended,
         };
-        if period.length() < STALL
+        if period.length() < CONSUMER_STALL
             || held == 0
             || !can_be_full
             || !self.is_expected_to_settle(state, epoch)
@@ -119,19 +119,21 @@ impl Subscription {
     /// Describes a consumer with a large window, whose deliveries go on although it has stopped.
     fn pile_up(&self, state: &SubscriptionState, now: Stamp, epoch: Epoch) -> Option<Idle<'_>> {
         let since = state.pace.piling_up_since(state.unacked)?;
-        (now.since(since) >= STALL && self.is_expected_to_settle(state, epoch)).then(|| Idle {
-            consumer: self.as_consumer(),
-            period: Period {
-                since,
-                until: now,
-                ended: Ended::No,
+        (now.since(since) >= CONSUMER_STALL && self.is_expected_to_settle(state, epoch)).then(
+            || Idle {
+                consumer: self.as_consumer(),
+                period: Period {
+                    since,
+                    until: now,
+                    ended: Ended::No,
+                },
+                held: state.unacked,
+                listed_prefetch: None,
+                usual_pause: state.pace.usual_pause,
+                has_skipped: false,
+                work: Some(Work::PilingUp),
             },
-            held: state.unacked,
-            listed_prefetch: None,
-            usual_pause: state.pace.usual_pause,
-            has_skipped: false,
-            work: Some(Work::PilingUp),
-        })
+        )
     }
 
     /// Returns whether the consumer owes acks, and the capture would show them.
@@ -180,7 +182,7 @@ impl Subscription {
 
         let mut add_holder = |held, length| {
             let longest = unknown.holder.as_ref().map(|other| other.length);
-            if length >= STALL && longest < Some(length) {
+            if length >= CONSUMER_STALL && longest < Some(length) {
                 let tag = tag.clone();
                 unknown.holder = Some(Holder { tag, held, length });
             }

@@ -9,8 +9,8 @@ use std::rc::Rc;
 use crate::analysis::correlate::backlog::Past;
 use crate::analysis::correlate::routes::{Counts, SharedRoute};
 use crate::analysis::findings::thresholds::{
-    IN_FLIGHT, NEARLY_ALL, PILE, PILE_FACTOR, REFILL, REFILL_SHARE, REFILLS_AS_PROOF,
-    SETTLEMENTS_AS_HABIT, WAITING_MESSAGES,
+    DELIVERIES_AS_PILE_UP, IN_FLIGHT, NEARLY_ALL, PILE_UP_FACTOR, REFILL_SHARE, REFILL_WITHIN,
+    REFILLS_AS_PROOF, SETTLEMENTS_AS_HABIT, WAITING_MESSAGES,
 };
 use crate::analysis::observation::{WaitStart, Work};
 use crate::model::{Span, Stamp};
@@ -148,7 +148,7 @@ impl Pace {
             self.waits += 1;
             self.waited += gap;
         }
-        let is_prompt = gap <= REFILL && gap <= settled.pause.times(REFILL_SHARE);
+        let is_prompt = gap <= REFILL_WITHIN && gap <= settled.pause.times(REFILL_SHARE);
         let earlier = if unacked == self.refills.level {
             self.refills.count
         } else {
@@ -168,7 +168,8 @@ impl Pace {
     /// Returns since when deliveries have piled up, if a consumer that used to settle them holds
     /// far more than it ever did.
     pub fn piling_up_since(&self, held: u32) -> Option<Stamp> {
-        let is_unusual = held >= PILE.max(self.most_held.saturating_mul(PILE_FACTOR));
+        let is_unusual =
+            held >= DELIVERIES_AS_PILE_UP.max(self.most_held.saturating_mul(PILE_UP_FACTOR));
         self.holding_since
             .filter(|_| is_unusual && self.settlements >= SETTLEMENTS_AS_HABIT)
     }

@@ -7,7 +7,7 @@ use super::connection_ledger::Ledger;
 use super::entry::Entry;
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::{LEAK, OVERDUE, SLOW};
+use crate::analysis::findings::thresholds::{CHANNELS_AS_LEAK, OVERDUE, SLOW_RESPONSE};
 use crate::analysis::observation::{
     ChannelStamp, Ended, Fate, Observation, OpenChannels, UnknownConsumers,
 };
@@ -64,7 +64,7 @@ impl Ledger {
             }
             for settler in Side::BOTH {
                 let allowed = if settler == Side::Server {
-                    SLOW
+                    SLOW_RESPONSE
                 } else {
                     OVERDUE
                 };
@@ -88,7 +88,7 @@ impl Ledger {
 
     /// Reports the open channels, if there may be enough of them for a leak.
     pub(super) fn report_open_channels(&self, now: Stamp, judge: &mut Judge) {
-        if self.channels.len() < LEAK {
+        if self.channels.len() < CHANNELS_AS_LEAK {
             return;
         }
         let open = || {

@@ -9,7 +9,9 @@ use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::QueueKey;
 use crate::analysis::correlate::queue_start::QueueStart;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::{AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, STALL};
+use crate::analysis::findings::thresholds::{
+    AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, CONSUMER_STALL,
+};
 use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
 use crate::model::{
     Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Window,
@@ -334,7 +336,7 @@ impl Subscription {
         state.full = state.fullness().map(|why| Full { since: stamp, why });
     }
 
-    /// Reports a stall if the window has been full for [`STALL`] and nothing was lost meanwhile.
+    /// Reports a stall if the window has been full for [`CONSUMER_STALL`] and nothing was lost meanwhile.
     /// Returns its length, or zero if there is none.
     pub fn report_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) -> Span {
         let state = self.state.borrow();
@@ -342,7 +344,7 @@ impl Subscription {
             return Span::ZERO;
         };
         let length = now.since(since);
-        if length < STALL || !epoch.has_seen_all_since(state.epoch) {
+        if length < CONSUMER_STALL || !epoch.has_seen_all_since(state.epoch) {
             return Span::ZERO;
         }
         let period = Period {

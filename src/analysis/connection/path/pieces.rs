@@ -4,7 +4,7 @@ use super::flight::Flight;
 use super::observe;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{
-    COMMANDS_BETWEEN_WAITS, FULL_SEGMENT, LONGEST_DELAYED_ACK, RELEASE, SEND_STALL,
+    COMMANDS_BETWEEN_WAITS, FULL_SEGMENT, LONGEST_DELAYED_ACK, SEND_STALL, SENT_AFTER_ACK_WITHIN,
     SHORTEST_DELAYED_ACK,
 };
 use crate::analysis::observation::{AckWait, AckWaits, Ended, PathObservation, Period, SendPause};
@@ -117,8 +117,8 @@ impl Pieces {
         let is_small = self
             .frame
             .is_none_or(|frame| frame.last_piece < FULL_SEGMENT);
-        let is_released =
-            stamp.since(acknowledged) <= flight.quickest_ack.unwrap_or_default() + RELEASE;
+        let is_released = stamp.since(acknowledged)
+            <= flight.quickest_ack.unwrap_or_default() + SENT_AFTER_ACK_WITHIN;
         let is_delayed = (SHORTEST_DELAYED_ACK..=LONGEST_DELAYED_ACK).contains(&delay);
         (flight.segments == 1 && is_small && is_delayed && is_released).then_some(AckWait {
             start_sent: flight.last_data,

@@ -5,8 +5,8 @@
 
 use crate::analysis::findings::outage::is_down;
 use crate::analysis::findings::thresholds::{
-    MIDDLEBOX_IDLE, ROUND_IDLE_TOLERANCE, SAME_MOMENT, SHORTEST_DROP, SHORTEST_ROUND_IDLE, SLOW,
-    SMALLEST_FRAME_MAX,
+    MIDDLEBOX_IDLE, ROUND_IDLE_TOLERANCE, SAME_MOMENT, SHORTEST_DROP, SHORTEST_ROUND_IDLE,
+    SLOW_RESPONSE, SMALLEST_FRAME_MAX,
 };
 use crate::analysis::observation::{Aftermath, HangUp, Login, Rival};
 use crate::model::{Code, Connection, Ending, Request, Side, Span, Stamp};
@@ -124,7 +124,7 @@ impl Disconnect<'_> {
         let ignored = self
             .hang_up
             .unanswered
-            .filter(|request| self.ending.stamp.since(request.stamp) >= SLOW);
+            .filter(|request| self.ending.stamp.since(request.stamp) >= SLOW_RESPONSE);
         match (ignored, self.connection.frame_max.value()) {
             (Some(request), _) => Cause::HandshakeTimeout(request),
             (None, Some(frame_max @ 1..SMALLEST_FRAME_MAX)) => Cause::SmallFrameMax(frame_max),
