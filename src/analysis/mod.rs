@@ -28,10 +28,12 @@ use crate::model::{
 
 /// How often a running capture is reviewed for trouble that is still going on.
 const REVIEW_INTERVAL: Span = Span::millis(100);
-/// A review visits every connection, so the interval grows by its own length for this many.
+/// A review visits every connection. So each time that this many more are open, the time between
+/// reviews grows by another [`REVIEW_INTERVAL`].
 const CONNECTIONS_PER_REVIEW_INTERVAL: f64 = 1000.0;
 /// A recording can cover hours in a second, so time alone does not space out its reviews. The next
-/// one also waits for one event for this many connections, a number that grows as the interval does.
+/// one also waits for a number of events: one for every so many connections, multiplied by the
+/// factor by which the interval has grown.
 const CONNECTIONS_PER_EVENT: f64 = 4.0;
 
 /// What the user and the kind of input tell the analysis before it starts.
@@ -52,6 +54,7 @@ pub struct Analysis<'a> {
     /// The handles of closed connections, which new ones use again.
     free_handles: Vec<Handle>,
     lost: LostConnections,
+    /// Finds the connections that were captured twice, on both sides of a proxy.
     legs: Legs,
     shared: Shared<'a>,
     next_review: Time,
@@ -69,7 +72,6 @@ impl<'a> Analysis<'a> {
             trackers: Vec::new(),
             free_handles: Vec::new(),
             legs: Legs::default(),
-
             next_review: Time::default(),
             events_until_review: 0,
             input_end: None,
@@ -154,9 +156,9 @@ impl<'a> Analysis<'a> {
     #[cold]
     fn review(&mut self, now: Stamp) {
         let connections = self.trackers.len() as f64;
-        let stretch = 1.0 + connections / CONNECTIONS_PER_REVIEW_INTERVAL;
-        self.next_review = now.time + REVIEW_INTERVAL.times(stretch);
-        self.events_until_review = (stretch * connections / CONNECTIONS_PER_EVENT) as usize;
+        let slowdown = 1.0 + connections / CONNECTIONS_PER_REVIEW_INTERVAL;
+        self.next_review = now.time + REVIEW_INTERVAL.times(slowdown);
+        self.events_until_review = (slowdown * connections / CONNECTIONS_PER_EVENT) as usize;
 
         let shared = &mut self.shared;
         for tracker in self.trackers.iter_mut().flatten() {
@@ -192,8 +194,9 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// Checks whether another connection has just carried the same, as the two legs of a proxy do,
-    /// and stops or resumes the counting of a leg. `content` is a hash of what was carried.
+    /// Checks whether another connection has just carried the same command or message, as those on
+    /// the two sides of a proxy do. If so, only one of the two is counted from now on. `content` is
+    /// a hash of what was carried.
     fn compare_legs(
         &mut self,
         handle: Handle,
@@ -254,8 +257,8 @@ impl Observer for Analysis<'_> {
     }
 
     fn observe(&mut self, handle: Handle, from: Side, stamp: Stamp, event: Event<'_>) {
-        // A frame completes nothing. And one loss can affect several connections, so a review now
-        // would judge those that have not yet been notified of it.
+        // A frame leads to no finding by itself. Lost bytes can affect several connections, so a
+        // review now would judge those that have not yet been notified of the loss.
         let may_announce = !matches!(event, Event::Frame(_) | Event::Unread);
         if let Some(tracker) = &mut self.trackers[handle.0] {
             tracker.observe(from, stamp, event, &mut self.shared);

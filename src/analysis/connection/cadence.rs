@@ -14,11 +14,12 @@ pub struct Beats {
     latest: Option<Time>,
     /// Whether the side has sent something else since. Most peers then skip a heartbeat.
     is_interrupted: bool,
-    /// The interval before the latest heartbeat that had one worth comparing.
+    /// The latest interval between two heartbeats that may have been the side's regular one.
     previous_interval: Option<Span>,
 }
 
 impl Beats {
+    /// Notes that the side has sent something other than a heartbeat.
     pub fn interrupt(&mut self) {
         self.is_interrupted = true;
     }
@@ -26,6 +27,7 @@ impl Beats {
     /// Counts a heartbeat, and learns what it shows of the interval and the timeout.
     pub fn add(&mut self, from: Side, stamp: Stamp, connection: &mut Connection) {
         connection.peers[from].heartbeats += 1;
+        // A heartbeat disproves a guess that heartbeats are off.
         let timeout = &mut connection.peers[from].timeout;
         if timeout.value() == Some(Span::ZERO) && timeout.source() != Some(Source::Wire) {
             set_timeouts(connection, Fact::default());
@@ -42,7 +44,7 @@ impl Beats {
             peer.heartbeat_interval = Some((shortest.min(interval), longest.max(interval)));
         }
 
-        // Some clients beat whatever else they send. Brokers do not.
+        // Some clients send their heartbeats even while they send other frames. Brokers do not.
         let may_be_regular = !is_interrupted
             || (from == Side::Client && peer.regular_interval.is_none_or(|known| interval < known));
         if may_be_regular && interval >= SHORTEST_INTERVAL {
@@ -54,7 +56,7 @@ impl Beats {
             // A broker's timer is so exact that one round interval is enough.
             let is_timed = from == Side::Server
                 && previous_interval.is_none()
-                && (interval - half_seconds(interval)).abs() <= BROKER_TIMER_TOLERANCE;
+                && (interval - nearest_half_second(interval)).abs() <= BROKER_TIMER_TOLERANCE;
             if !is_interrupted && (is_regular || is_timed) {
                 infer_timeout(from, interval, connection);
             }
@@ -62,6 +64,8 @@ impl Beats {
     }
 }
 
+/// Infers a timeout from the regular interval between one side's heartbeats, by the protocol's rule
+/// for how many are sent in a timeout.
 fn infer_timeout(from: Side, interval: Span, connection: &mut Connection) {
     let (beats, bound_sides): (u8, &[Side]) = match connection.opening.protocol.heartbeats {
         HeartbeatRule::Negotiated(Cadence::Shared { broker_beats }) if from == Side::Server => {
@@ -97,6 +101,7 @@ pub fn timeout_of(side: Side, connection: &Connection) -> Option<Span> {
     (timeout > Span::ZERO).then_some(timeout)
 }
 
+/// Estimates a timeout that both sides share from the interval between the client's heartbeats.
 fn rough_timeout(connection: &Connection) -> Option<Span> {
     let interval = connection.peers[Side::Client].regular_interval?;
     let rule = connection.opening.protocol.heartbeats;
@@ -113,8 +118,9 @@ pub fn has_had_heartbeats(connection: &Connection) -> bool {
     connection.peers.0.iter().any(|peer| peer.heartbeats > 0)
 }
 
-/// Learns from a time in which neither side has sent anything. With heartbeats on, one side at
-/// least would have.
+/// Learns from a time in which neither side has sent anything. With heartbeats on, at least one
+/// side would have sent some, so a long silence shows that they are off or that a given timeout is
+/// wrong.
 pub fn note_mutual_silence(length: Span, connection: &mut Connection) {
     // A broker that only answers pings falls silent with its client, whatever the timeout is.
     if connection.opening.protocol.has_pings() {
@@ -153,13 +159,13 @@ fn is_close(one: Span, other: Span) -> bool {
 /// Returns the nearest half second if that is close, as people choose such values, and else the
 /// nearest millisecond.
 fn rounded(span: Span) -> Span {
-    if is_close(span, half_seconds(span)) {
-        half_seconds(span)
+    if is_close(span, nearest_half_second(span)) {
+        nearest_half_second(span)
     } else {
         Span::millis(span.as_millis().round() as i64)
     }
 }
 
-fn half_seconds(span: Span) -> Span {
+fn nearest_half_second(span: Span) -> Span {
     Span::millis((span.as_seconds() * 2.0).round() as i64 * 500)
 }

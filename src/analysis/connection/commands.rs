@@ -25,7 +25,8 @@ impl Tracker {
         self.is_tail_unread[from] = false;
         self.liveness.command(from, command);
         self.path.command(from, command);
-        // A leg that repeats another still needs its own login, timeouts and goodbye.
+        // A connection that repeats another through a proxy is not counted, but it still needs its
+        // own login, timeouts and goodbye.
         if self.connection.is_repeat && command.purpose != Purpose::Connection {
             return;
         }
@@ -82,7 +83,8 @@ impl Tracker {
         stamp: Stamp,
         command: &Command<'_>,
     ) -> Option<Request> {
-        // Forgotten requests matter only if the capture has replies, so a reply reports them.
+        // Requests that were forgotten at the limit matter only if the capture has replies. So the
+        // limit is reported at the next reply.
         if matches!(command.turn, Turn::Answers(_)) && self.requests.take_overflow() {
             self.judge.observe(Observation::Fault(
                 At::side(from, stamp),

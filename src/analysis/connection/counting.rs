@@ -4,7 +4,7 @@
 use super::ledger::MessageFacts;
 use super::shared::Shared;
 use super::tracker::{Tracker, snapshot};
-use crate::analysis::correlate::backlog::{Arrival, Past};
+use crate::analysis::correlate::backlog::{Arrival, TimeInQueue};
 use crate::analysis::correlate::routes::{FirstPublish, ListedRoute};
 use crate::analysis::findings::thresholds::{
     CONNECTIONS_AS_PAUSED_BROKER, IN_FLIGHT, SLOW_RESPONSE,
@@ -17,6 +17,7 @@ use crate::model::{
 };
 
 impl Tracker {
+    /// Counts a publish for its route, unless the broker has closed its channel.
     #[inline]
     pub(super) fn count_publish(
         &mut self,
@@ -99,12 +100,12 @@ impl Tracker {
         {
             route = shared.routes.get(published_route);
         }
-        let mut is_route_seen = false;
+        let mut has_earlier_publishes = false;
         if let Some(route) = route {
             let mut traffic = route.borrow_mut();
             traffic.counts.taken += u64::from(!message.redelivered || traffic.counts.taken == 0);
             // Another broker may have a route of the same name.
-            is_route_seen = published.is_none()
+            has_earlier_publishes = published.is_none()
                 && traffic.is_published_to(self.connection.opening.server)
                 && traffic.published_by(stamp.time - IN_FLIGHT) > 0;
         }
@@ -117,27 +118,27 @@ impl Tracker {
         };
 
         let wait = |length, measured_from| {
-            Past::Waited(Wait {
+            TimeInQueue::Waited(Wait {
                 delivered: stamp,
                 length,
                 measured_from,
             })
         };
-        let past = match (published, message.created) {
-            _ if !is_first_delivery => Past::Unknown,
+        let time_in_queue = match (published, message.created) {
+            _ if !is_first_delivery => TimeInQueue::Unknown,
             (Some(published), _) => wait(stamp.since(published.stamp), WaitStart::Publish),
             (None, Some(created)) => wait(stamp.captured().minus(created), WaitStart::Timestamp),
             (None, None)
-                if is_route_seen
+                if has_earlier_publishes
                     && facts
                         .history
                         .is_some_and(|history| shared.journeys.lacks_publish(&history)) =>
             {
-                Past::PublishNotSeen
+                TimeInQueue::PublishNotSeen
             }
-            (None, None) => Past::Unknown,
+            (None, None) => TimeInQueue::Unknown,
         };
-        subscription.note_arrival(stamp, past, route);
+        subscription.note_delivery(stamp, time_in_queue, route);
         if let Some(published) = published
             && is_first_delivery
             && message.sharing != Sharing::Stream
@@ -171,7 +172,7 @@ impl Tracker {
                 channel: message.channel,
                 stamp,
                 route,
-                past,
+                time_in_queue,
             };
             let snapshot = || snapshot(&mut self.snapshot, &self.connection);
             shared

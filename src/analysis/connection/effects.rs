@@ -3,7 +3,7 @@
 use super::ledger::is_error;
 use super::shared::Shared;
 use super::tracker::Tracker;
-use crate::analysis::correlate::broker::Manner;
+use crate::analysis::correlate::broker::LossKind;
 use crate::analysis::correlate::vhost::Vhost;
 use crate::analysis::names::text;
 use crate::analysis::observation::{At, Login, Observation, Proof, Refusal, RefusalKind};
@@ -88,7 +88,7 @@ impl Tracker {
                 client_id,
                 lifetime,
             } => self.claim_session(client_id, lifetime, stamp, shared),
-            // Its subscriptions are back without a command.
+            // A resumed session has its subscriptions back, without a command to subscribe.
             Effect::SessionResumed => shared.clients.note_consumer(connection),
             Effect::SessionTakenOver => self.report_takeover(Proof::Stated, stamp, shared),
             Effect::VirtualHost(vhost) => {
@@ -195,7 +195,7 @@ impl Tracker {
                 && error.trouble == Trouble::Forced
                 && self.connection.ending.is_none()
             {
-                self.report_loss(from, stamp, Manner::Orderly, Span::ZERO, shared);
+                self.report_loss(from, stamp, LossKind::Orderly, Span::ZERO, shared);
             }
         }
 

@@ -4,7 +4,7 @@ use super::lost::EndedConnection;
 use super::requests::expects_prompt_reply;
 use super::shared::Shared;
 use super::tracker::Tracker;
-use crate::analysis::correlate::broker::{Loss, Manner};
+use crate::analysis::correlate::broker::{Loss, LossKind};
 use crate::analysis::findings::thresholds::SHORTEST_DROP;
 use crate::analysis::observation::{
     CaptureObservation, ConnectionEnd, Ended, Failure, Failures, HangUp, Listing, Login,
@@ -44,7 +44,8 @@ impl Tracker {
     fn note_hang_up(&mut self, from: Side, stamp: Stamp, shared: &mut Shared<'_>) {
         let is_by_broker = from == Side::Server;
         let may_be_taken_over = is_by_broker && self.login == Login::Established;
-        // A takeover is not a loss: it says nothing about the broker's health.
+        // A broker closes a connection whose session another has taken over. That is not a loss,
+        // since it says nothing about the broker's health.
         if may_be_taken_over && self.rival(stamp, shared).is_some() {
             return self.report_takeover(Proof::Timing, stamp, shared);
         }
@@ -84,16 +85,16 @@ impl Tracker {
         {
             let has_stopped_answering =
                 quiet.unanswered_beats > 1 || self.liveness.is_retransmitting(Side::Server);
-            let manner = if !protocol.is_decoded() || self.is_tail_unread != Sides([false; 2]) {
-                Manner::Unread
+            let kind = if !protocol.is_decoded() || self.is_tail_unread != Sides([false; 2]) {
+                LossKind::Unread
             } else if has_stopped_answering {
-                Manner::ClientSilent
+                LossKind::ClientSilent
             } else if stamp.since(quiet.last_data[Side::Client]) < SHORTEST_DROP {
-                Manner::InUse
+                LossKind::InUse
             } else {
-                Manner::Idle
+                LossKind::Idle
             };
-            self.report_loss(from, stamp, manner, quiet.idle, shared);
+            self.report_loss(from, stamp, kind, quiet.idle, shared);
         } else if is_by_broker && self.is_unanswered() {
             let failure = Failures::one(
                 Failure::HungUp,
@@ -105,13 +106,13 @@ impl Tracker {
         }
     }
 
-    /// Reports the loss of this connection to its broker's record, which looks for outages, and to
-    /// the list of clients that should consume again.
+    /// Reports the loss of this connection to the state of its broker, which looks for outages. If
+    /// it had a consumer, its client is also noted as one that should consume again.
     pub(super) fn report_loss(
         &mut self,
         by: Side,
         stamp: Stamp,
-        manner: Manner,
+        kind: LossKind,
         idle: Span,
         shared: &mut Shared<'_>,
     ) {
@@ -122,7 +123,7 @@ impl Tracker {
             protocol: connection.opening.protocol,
             by,
             stamp,
-            manner,
+            kind,
             idle,
             survivor: None,
         });
@@ -162,7 +163,8 @@ impl Tracker {
         self.report_end(end, shared);
 
         let mut unknown = self.ledger.unknown_consumers(end, self.epoch);
-        let was_lost = (self.connection.ending.as_ref()).is_some_and(|it| it.end != End::Closed);
+        let ending = self.connection.ending.as_ref();
+        let was_lost = ending.is_some_and(|ending| ending.end != End::Closed);
         if was_lost || self.judge.explains_delays() {
             // A lost connection, or a finding that explains the delays, says more than a pause.
             unknown.holder = None;
@@ -179,6 +181,7 @@ impl Tracker {
             ..
         } = *self;
         judge.finish();
+        // That the broker's state lists it as blocked is no news if a finding already says so.
         if listing == Listing::Blocked && judge.has_found(Code::ConnectionBlocked) {
             listing = Listing::Listed;
         }
@@ -200,7 +203,7 @@ impl Tracker {
         summary.closed_cleanly += u64::from(judge.has_ended_cleanly(&connection));
 
         connection.heartbeat_verdict = judge.heartbeat_verdict(&connection);
-        // The connections that outlast the input stay open for those that are judged after them.
+        // A connection that outlasts the input still counts as open when the others are judged.
         if input_end.is_none() {
             broker.borrow_mut().open -= 1;
         }

@@ -31,8 +31,8 @@ impl Epoch {
         self == earlier && self.is_two_sided()
     }
 
-    /// Returns the first epoch with both sides in place of the one before it. That suits what is
-    /// known to have held when the capture began.
+    /// Returns this epoch, or the first two-sided one if this is the one-sided one. That suits
+    /// state which is known to have held when the capture began, before both sides were seen.
     pub fn or_first(self) -> Epoch {
         if self.is_two_sided() {
             self

@@ -1,4 +1,5 @@
-//! Times how long the broker's flow control keeps a client from publishing.
+//! Times how long the broker's flow control keeps a client from publishing. Each such wait, for a
+//! link's credit or for a session's window, is a *hold*.
 
 use super::epoch::Epoch;
 use crate::analysis::findings::Judge;
@@ -23,7 +24,7 @@ struct Held {
 
 impl Holds {
     pub fn begin(&mut self, hold: Hold<'_>, command: &Command<'_>, since: Stamp, epoch: Epoch) {
-        let (link, address) = parts(hold);
+        let (link, address) = handle_and_address(hold);
         let is_known = self
             .0
             .iter()
@@ -48,7 +49,7 @@ impl Holds {
         epoch: Epoch,
         judge: &mut Judge,
     ) {
-        let (link, _) = parts(hold);
+        let (link, _) = handle_and_address(hold);
         for held in self
             .0
             .extract_if(.., |held| held.scope == scope && held.link == link)
@@ -98,7 +99,7 @@ impl Held {
 }
 
 /// Returns the handle and the address of a link. A session has neither.
-fn parts(hold: Hold<'_>) -> (Option<u32>, Option<&[u8]>) {
+fn handle_and_address(hold: Hold<'_>) -> (Option<u32>, Option<&[u8]>) {
     match hold {
         Hold::Link { handle, address } => (Some(handle), address),
         Hold::Session => (None, None),

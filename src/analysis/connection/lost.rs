@@ -21,7 +21,7 @@ pub struct EndedConnection {
     pub end: Stamp,
 }
 
-/// The connections that wait for their aftermath, the oldest first.
+/// The lost connections that wait for the capture to show what happens next, the oldest first.
 #[derive(Default)]
 pub struct LostConnections(VecDeque<EndedConnection>);
 
@@ -58,7 +58,7 @@ impl LostConnections {
 }
 
 impl EndedConnection {
-    /// Announces the findings by what is known so far.
+    /// Announces the connection's findings in a running capture, as far as they are known now.
     pub fn announce(&mut self, shared: &mut Shared<'_>) {
         let mut provisional = self.judge.provisional();
         self.judge.explain_end_to(
@@ -84,6 +84,7 @@ impl EndedConnection {
         shared.sink.record(&Record::Connection(&self.connection));
     }
 
+    /// Returns what became of the broker and its other connections after this one ended.
     fn aftermath(&self, now: Stamp, shared: &Shared<'_>) -> Aftermath {
         shared
             .brokers

@@ -9,7 +9,8 @@
 //! - [`path`] watches for losses and delays in TCP.
 //! - [`requests`] pairs replies with their requests, and [`holds`] times the waits for credit.
 //!
-//! A connection that has ended badly waits in [`lost`] until its cause can be weighed.
+//! A connection that has ended badly waits in [`lost`] until the capture has shown the cause.
+//! [`epoch`] keeps bytes that the capture lacks from causing findings.
 
 mod cadence;
 mod commands;

@@ -15,7 +15,8 @@ pub struct Requests {
     has_overflowed: bool,
 }
 
-/// The requests that one reply could answer are neighbours in the order of keys, the oldest first.
+/// The key of a waiting request. It sorts the requests that one reply could answer next to each
+/// other, the oldest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct RequestKey {
     sender: Side,

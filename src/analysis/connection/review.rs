@@ -81,8 +81,8 @@ impl Tracker {
             return;
         }
 
-        // A client that is cut off, or that the broker has dropped, has not stalled in one
-        // consumer.
+        // If the client is cut off, or the broker has dropped it, that explains why its consumers
+        // are idle.
         if !self.liveness.is_retransmitting(Side::Server) && !connection.has_broker_hung_up() {
             self.ledger.report_idle(now, self.epoch, judge);
         }
@@ -92,10 +92,11 @@ impl Tracker {
         }
     }
 
+    /// Reports the waits for credit, confirms and replies that are still going on.
     fn report_replies_due(&self, now: Stamp, judge: &mut Judge) {
         self.holds.report(now, self.epoch, judge);
-        // A missing confirm has a finding of its own, which cannot say that the whole broker is
-        // silent.
+        // A missing confirm has a finding of its own. It is reported here as well only if the whole
+        // broker is silent, which that finding cannot say.
         if let Some(since) = self.ledger.oldest_unconfirmed(self.epoch)
             && self.connection.ending.is_none()
         {
@@ -116,7 +117,7 @@ impl Tracker {
                 judge.observe(Observation::Waited(waited));
             }
         }
-        let since = |request: Request| Period {
+        let wait_for = |request: Request| Period {
             since: request.stamp,
             until: now,
             ended: Ended::No,
@@ -124,14 +125,14 @@ impl Tracker {
         for waiting in self.requests.unanswered(Side::Server) {
             if waiting.purpose == Purpose::Settle {
                 let request = waiting.request;
-                judge.observe(Observation::DeliveryUnfinished(request, since(request)));
+                judge.observe(Observation::DeliveryUnfinished(request, wait_for(request)));
             }
         }
         for waiting in self.requests.unanswered(Side::Client) {
             if expects_prompt_reply(waiting.purpose, self.connection.opening.protocol)
                 && !self.ledger.is_closed_by_broker(waiting.scope)
             {
-                let period = since(waiting.request);
+                let period = wait_for(waiting.request);
                 judge.observe(Observation::Waited(self.waited(
                     Awaiting::Reply(waiting.request.method),
                     waiting.channel,

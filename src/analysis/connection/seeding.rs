@@ -31,14 +31,15 @@ impl Tracker {
                 self.seed_facts(listed);
                 self.seed_state(listed, &state, shared);
             }
-            // A connection that opens during the capture states its own facts, and may only have
-            // the port of the listed one.
+            // A connection that opens during the capture states its own facts. It may be a new one
+            // that only reuses the port of the listed one.
             Some(_) => self.broker.borrow_mut().is_listed = true,
             None if opening.mid_stream => self.listing = Listing::Absent,
             None => {}
         }
     }
 
+    /// Takes in the connection's names, limits and timeouts from the broker's state.
     fn seed_facts(&mut self, listed: &ListedConnection) {
         let connection = &mut self.connection;
         let fact = |text: &Option<String>| Fact::new(text.clone(), Source::BrokerState);
@@ -96,8 +97,8 @@ impl Tracker {
             ledger.vhost = Vhost::named(vhost.as_bytes());
         }
         for channel in &listed.channels {
-            let ready = |queue: &str| state.queue(vhost, queue.as_bytes());
-            ledger.seed(channel, ready, &mut context);
+            let find_queue = |queue: &str| state.queue(vhost, queue.as_bytes());
+            ledger.seed(channel, find_queue, &mut context);
         }
     }
 }

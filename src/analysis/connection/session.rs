@@ -8,6 +8,7 @@ use crate::analysis::observation::{Login, Observation, Proof, Rival, Takeover};
 use crate::model::{Lifetime, Side, Source, Stamp};
 
 impl Tracker {
+    /// Notes a login with a client id, which also names the connection.
     pub(super) fn claim_session(
         &mut self,
         client_id: &[u8],

@@ -20,16 +20,23 @@ use crate::model::{
 /// The state that spans connections. A tracker borrows it for each event.
 pub struct Shared<'a> {
     pub sink: &'a mut dyn Sink,
-    /// What `sink` has a use for.
+    /// Which records `sink` needs, so that the others need not be made.
     pub wants: Wants,
     /// The totals so far. A connection is added to them when it ends.
     pub summary: Summary,
+    /// Matches deliveries with their publishes.
     pub journeys: Journeys,
+    /// Matches RPC replies with their calls.
     pub calls: Calls,
+    /// Counts the publishes and deliveries of each route.
     pub routes: Routes,
+    /// Follows how long messages wait in each queue.
     pub backlogs: Backlogs,
+    /// Follows the lost connections and the failed attempts at each broker's address.
     pub brokers: Brokers,
+    /// Remembers the clients that have lost a consumer, and should subscribe again.
     pub clients: Clients,
+    /// Remembers which connection last logged in with each client id.
     pub sessions: Sessions,
     pub broker_state: Option<Arc<BrokerState>>,
     /// The judge of the capture as a whole. Each connection also has a judge of its own.
@@ -83,7 +90,8 @@ impl<'a> Shared<'a> {
     pub fn report_across_connections(&self, now: Stamp, judge: &mut CaptureJudge) {
         self.brokers.report(now, judge);
         self.backlogs.report(judge);
-        // Where a delivery names another route than its publish, only the journeys link the two.
+        // A delivery can name another route than its publish did, and then the route's counts show
+        // a shortfall. So they are believed only if some publish is really unmatched.
         if self.journeys.has_undelivered() {
             self.routes.each_undelivered(now, |publishes| {
                 judge.observe(CaptureObservation::Undelivered(publishes, now))

@@ -32,17 +32,24 @@ pub struct Tracker {
     /// What the records say about the connection.
     pub connection: Connection,
     pub(super) ledger: Ledger,
+    /// Each side's heartbeats and silences.
     pub(super) liveness: Liveness,
+    /// The losses and delays in TCP.
     pub(super) path: Path,
+    /// The requests that wait for their replies.
     pub(super) requests: Requests,
+    /// The waits in which the broker's flow control keeps the client from publishing.
     pub(super) holds: Holds,
+    /// Decides which of the observations about this connection are findings.
     pub(super) judge: Judge,
     /// What all connections to the same address show.
     pub(super) broker: SharedBroker,
+    /// Whether the broker's state lists the connection.
     pub(super) listing: Listing,
     pub(super) last_publish: Option<Stamp>,
     /// The state of the connection at a FIN or an RST that came with no goodbye.
     pub(super) hang_up: Option<Box<HangUp>>,
+    /// The current epoch, which changes whenever the capture loses some of the connection's bytes.
     pub(super) epoch: Epoch,
     pub(super) login: Login,
     /// The session that it has claimed, in a protocol that has them.
@@ -53,7 +60,8 @@ pub struct Tracker {
     pub(super) has_tcp_ended: bool,
     /// Whether the connection has also been captured under other addresses.
     is_translated: bool,
-    /// The proxy of which the connection was first taken for a repeating leg, and when.
+    /// If the connection has been found to repeat another through a proxy, this is that proxy and
+    /// the packet that first showed it.
     pub(super) proxied: Option<Box<(SocketAddr, Stamp)>>,
     /// A copy of the connection for its RPC calls, routes and queues, which can outlive it.
     pub(super) snapshot: Option<Rc<Connection>>,
@@ -274,8 +282,8 @@ impl Tracker {
         }
     }
 
-    /// Marks the connection as a leg that repeats another through this proxy. Its messages are
-    /// counted on the other leg from now on.
+    /// Marks the connection as one that repeats another on the other side of this proxy. Its
+    /// messages are counted on that other connection from now on.
     pub fn stop_counting(&mut self, proxy: SocketAddr, stamp: Stamp) {
         self.connection.is_repeat = true;
         self.ledger.forget();
@@ -310,7 +318,8 @@ impl Tracker {
         }
     }
 
-    /// Returns what the broker did on all of its connections, from when a silent side was overdue.
+    /// Returns what the broker did on all of its connections during a silence, from the moment at
+    /// which the silent side's timeout ran out.
     pub(super) fn meanwhile(&self, silence: &Silence) -> Meanwhile {
         let since = silence.gap.since;
         let overdue = Stamp {
@@ -335,7 +344,8 @@ impl Tracker {
     }
 }
 
-/// Returns a copy of the connection for whatever can outlive it. The first call makes the copy.
+/// Returns a copy of the connection for whatever can outlive it. The first call makes the copy, and
+/// stores it in `kept`, which is a tracker's `snapshot`.
 pub(super) fn snapshot(
     kept: &mut Option<Rc<Connection>>,
     connection: &Connection,

@@ -21,16 +21,22 @@ use crate::model::{Connection, Span, Stamp};
 /// messages that a priority or a delay has held back.
 const INTERVAL: Span = Span::seconds(2);
 
+/// A wait that is measured from the publish has changed only if it differs by more than this.
+const PUBLISH_PRECISION: Span = Span::millis(100);
+/// The same for a wait that is measured from a message's timestamp, which may be in whole seconds.
+const TIMESTAMP_PRECISION: Span = Span::seconds(1);
+
 /// The trend of the waits in each queue.
 #[derive(Default)]
 pub struct Backlogs {
     queues: ActiveMap<QueueKey, Box<Queue>>,
 }
 
-/// The first delivery of a message, and what is known of its past.
+/// A delivery, and what is known of the time that its message spent in the queue.
 pub struct Arrival<'a> {
     /// The queue, or the consumer if its queue is not known.
     pub source: QueueKey,
+    /// The name of the queue, if it is known.
     pub queue: Option<&'a [u8]>,
     pub consumer: QueueKey,
     /// How many consumers the broker's state lists for the queue.
@@ -38,18 +44,19 @@ pub struct Arrival<'a> {
     pub channel: Option<u16>,
     pub stamp: Stamp,
     pub route: &'a SharedRoute,
-    pub past: Past,
+    pub time_in_queue: TimeInQueue,
 }
 
 /// What the capture shows of a message's time in its queue, before it was delivered.
 #[derive(Clone, Copy)]
-pub enum Past {
+pub enum TimeInQueue {
     Waited(Wait),
     /// The capture holds publishes to its route, but not its own.
     PublishNotSeen,
     Unknown,
 }
 
+/// The latest waits in one queue, and what a finding about it has to name.
 struct Queue {
     name: Option<Box<[u8]>>,
     connection: Rc<Connection>,
@@ -72,11 +79,23 @@ struct Queue {
 #[derive(Clone, Copy)]
 struct Rise {
     first: Wait,
-    /// The longest wait, which is the latest that was a rise.
+    /// The wait at the latest rise, which is the longest so far.
     last: Wait,
+    /// In how many intervals the wait has risen.
     rises: u32,
     /// The wait in the latest interval.
     latest: Wait,
+}
+
+impl Rise {
+    /// Describes the stretch for the findings, unless the wait has only been level.
+    fn as_waits(self) -> Option<Waits> {
+        (self.rises > 0).then_some(Waits::Rising {
+            first: self.first,
+            last: self.last,
+            rises: self.rises,
+        })
+    }
 }
 
 impl Backlogs {
@@ -113,15 +132,15 @@ impl Backlogs {
         if queue.has_unseen_consumers() {
             queue.consumers.insert(arrival.consumer);
         }
-        match arrival.past {
-            Past::Waited(wait) => {
+        match arrival.time_in_queue {
+            TimeInQueue::Waited(wait) => {
                 // A long wait only confirms that the queue was as deep as it seemed.
                 if wait.length < STEADY {
                     queue.unmatched = None;
                 }
                 queue.add_wait(wait, judge);
             }
-            Past::PublishNotSeen => {
+            TimeInQueue::PublishNotSeen => {
                 let just_now = Period {
                     since: stamp,
                     until: stamp,
@@ -131,7 +150,7 @@ impl Backlogs {
                 *deliveries += 1;
                 period.until = stamp;
             }
-            Past::Unknown => {}
+            TimeInQueue::Unknown => {}
         }
     }
 
@@ -176,8 +195,8 @@ impl Queue {
         let rise = self.rise.get_or_insert(fresh);
         let change = wait.length - rise.last.length;
         let precision = |wait: Wait| match wait.measured_from {
-            WaitStart::Publish => Span::millis(100),
-            WaitStart::Timestamp => Span::seconds(1),
+            WaitStart::Publish => PUBLISH_PRECISION,
+            WaitStart::Timestamp => TIMESTAMP_PRECISION,
         };
         let is_comparable =
             wait.measured_from == rise.last.measured_from || change.abs() <= SAME_CLOCK;
@@ -193,11 +212,9 @@ impl Queue {
             rise.last = wait;
             rise.rises += 1;
         } else if !is_comparable || has_levelled || change < -precision {
-            let Rise {
-                first, last, rises, ..
-            } = std::mem::replace(rise, fresh);
-            if rises > 0 {
-                self.report(Waits::Rising { first, last, rises }, Ended::Yes, judge);
+            let finished = std::mem::replace(rise, fresh);
+            if let Some(waits) = finished.as_waits() {
+                self.report(waits, Ended::Yes, judge);
             }
         }
     }
@@ -209,12 +226,7 @@ impl Queue {
 
     /// Returns the signs that the queue grows, the stronger first.
     fn signs(&self) -> impl Iterator<Item = Waits> {
-        let rising = self.rise.filter(|rise| rise.rises > 0);
-        let rising = rising.map(
-            |Rise {
-                 first, last, rises, ..
-             }| Waits::Rising { first, last, rises },
-        );
+        let rising = self.rise.and_then(Rise::as_waits);
         let old = self
             .unmatched
             .map(|(deliveries, period)| Waits::BeforeTheCapture { deliveries, period });

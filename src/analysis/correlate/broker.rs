@@ -71,7 +71,7 @@ pub struct Loss {
     /// The side that ended it.
     pub by: Side,
     pub stamp: Stamp,
-    pub manner: Manner,
+    pub kind: LossKind,
     /// How long neither side had sent data.
     pub idle: Span,
     /// A later packet in which the broker served a connection that had been open at the time.
@@ -80,7 +80,7 @@ pub struct Loss {
 
 /// How a lost connection has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Manner {
+pub enum LossKind {
     /// The broker said goodbye.
     Orderly,
     /// It was cut while data flowed.
@@ -121,7 +121,8 @@ impl Broker {
         }
     }
 
-    /// Weighs data from the broker as evidence about the losses and failures before it.
+    /// Uses data from the broker as evidence that it was running during, or after, the lost
+    /// connections and the failed attempts before it.
     fn note_service(&mut self, stamp: Stamp, opened: Stamp) {
         let survived = self.losses.iter_mut().rev();
         for loss in survived.take_while(|loss| loss.survivor.is_none() && opened < loss.stamp) {
@@ -200,10 +201,10 @@ impl Broker {
         });
         outage.last_end = loss.stamp;
         outage.connections += 1;
-        outage.orderly += u64::from(loss.manner == Manner::Orderly);
-        outage.in_use += u64::from(loss.manner == Manner::InUse);
-        outage.idle += u64::from(loss.manner == Manner::Idle);
-        outage.unread += u64::from(loss.manner == Manner::Unread);
+        outage.orderly += u64::from(loss.kind == LossKind::Orderly);
+        outage.in_use += u64::from(loss.kind == LossKind::InUse);
+        outage.idle += u64::from(loss.kind == LossKind::Idle);
+        outage.unread += u64::from(loss.kind == LossKind::Unread);
         outage.has_several_clients |= loss.client != outage.client;
     }
 
@@ -253,7 +254,8 @@ impl Broker {
         self.past_outages.iter().copied().chain(current)
     }
 
-    /// Returns what else happened around the end of connection `number` in packet `end`.
+    /// Returns what else happened around the end of connection `number` in packet `end`. `waiting`
+    /// are the attempts whose SYNs have had no answer so far.
     pub(super) fn aftermath(
         &self,
         number: u64,

@@ -1,5 +1,5 @@
-//! Keeps a [`Broker`] for each address that clients connect to, and follows their attempts to do
-//! so.
+//! Keeps a [`Broker`] for each address that clients connect to, and follows their TCP handshakes to
+//! find the attempts that fail.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -74,8 +74,8 @@ impl Brokers {
         }
     }
 
-    /// Counts the refusals after which the client has not reached another address of the host, and
-    /// the SYNs whose clients have given up.
+    /// Counts as failures the attempts that can no longer succeed: refusals that the client has not
+    /// followed with a connection to another address of the host, and SYNs that it has given up.
     pub fn count_old_failures(&mut self, now: Stamp) {
         while let Some(&refusal) = self.refusals.front()
             && (now.since(refusal.stamp) > time_to_succeed(&refusal)

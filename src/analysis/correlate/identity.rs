@@ -12,7 +12,7 @@ use crate::model::{MatchedBy, Message, Route};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Identity(u64);
 
-/// What a message can be recognised by.
+/// A message's [`Identity`], and how it was made.
 #[derive(Clone, Copy)]
 pub struct KnownBy {
     pub identity: Identity,
@@ -69,8 +69,8 @@ impl Identity {
     }
 }
 
-/// Returns a routing key with a dot for each slash. Between topics and routing keys, brokers turn
-/// the one into the other.
+/// Returns a routing key with a dot for each slash. A broker exchanges the two when a message
+/// crosses between a protocol with topics and one with routing keys.
 fn with_dots(key: &[u8]) -> Cow<'_, [u8]> {
     if memchr::memchr(b'/', key).is_none() {
         return key.into();

@@ -28,7 +28,7 @@ pub struct DeliveryHistory {
     /// The publish that it goes back to, if that was found.
     pub publish: Option<Serial>,
     matched_by: MatchedBy,
-    /// Whether no publish was found, although one with other ids has its content.
+    /// Whether no publish was matched, although one has the same content under other ids.
     has_equal_publish: bool,
     pub queue: QueueKey,
     /// How often it has been seen delivered from this queue.
@@ -179,7 +179,8 @@ impl Journeys {
             });
         }
 
-        // A queue that counts as empty can still get back what a consumer or another queue holds.
+        // Even a queue that was empty can deliver an older message, if a consumer has requeued it
+        // or another queue has dead-lettered it.
         let is_first_delivery = !message.redelivered && message.death.is_none();
         let sought = Sought {
             message,
@@ -194,7 +195,7 @@ impl Journeys {
         let mut matched_by = known_by.matched_by;
         let mut has_equal_publish = false;
         if publish.is_none()
-            && let Some(content) = self.publishes.crossing_content(sought)
+            && let Some(content) = self.publishes.content_if_ids_may_differ(sought)
         {
             publish = self.claim_by_content(sought, content, vhost);
             matched_by = MatchedBy::Content;
@@ -217,7 +218,7 @@ impl Journeys {
         })
     }
 
-    /// Claims a publish with the delivery's identity.
+    /// Finds a publish with the delivery's identity, and marks it as delivered by that queue.
     fn claim(&mut self, sought: Sought<'_, '_>, vhost: Vhost) -> Option<Serial> {
         self.publishes.claim(sought, vhost).or_else(|| {
             let other_vhost = self.other_vhost(sought.known_by.identity, vhost)?;

@@ -88,7 +88,7 @@ struct Sighting {
     number: u64,
     server: SocketAddr,
     stamp: Stamp,
-    /// The server of another connection that had carried the same just before.
+    /// The server of another connection that had carried the same command or message just before.
     preceded_by: Option<SocketAddr>,
 }
 

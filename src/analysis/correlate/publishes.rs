@@ -2,6 +2,9 @@
 //!
 //! A delivery usually has the [`Identity`] of its publish. One that has crossed to or from a
 //! protocol without [ids](Ids) may not, and is then looked up by its content alone.
+//!
+//! Publishes with the same identity are *twins*. Each queue is taken to deliver them in order, and
+//! its *cursor* points at the one that it delivered last.
 
 use std::collections::VecDeque;
 
@@ -16,7 +19,8 @@ use crate::model::{Entity, Ids, MatchedBy, Message, MessageId, Published, RouteH
 /// A search for the first twin that a new subscriber can have been sent goes back this far.
 const TWINS_TRACED_BACK: usize = 4096;
 
-/// Old publishes have left the processor's cache. It fetches them faster in a row than one at a time.
+/// How many old publishes are forgotten at once. They have left the processor's cache, and it
+/// fetches them faster in a row than one at a time.
 const FORGOTTEN_AT_ONCE: usize = 64;
 
 /// The latest publishes. Every identity in here is one [within](Identity::within) a virtual host.
@@ -24,10 +28,12 @@ const FORGOTTEN_AT_ONCE: usize = 64;
 pub struct Publishes {
     /// The publishes, the oldest first.
     kept: VecDeque<Publish>,
+    /// The serial number of the first one in `kept`.
     oldest: Serial,
     by_identity: TwinLists,
     /// The same publishes by their content. Few captures need this, so it is made on first use.
     by_content: Option<TwinLists>,
+    /// The queues for which it is unknown which twin they deliver next.
     unknown_places: UnknownPlaces,
     /// Whether some publish was made in a protocol without ids.
     has_publish_without_ids: bool,
@@ -40,9 +46,10 @@ struct Publish {
     /// The identity of its content. If the body is not whole, this is its own identity.
     content: Identity,
     matched_by: MatchedBy,
+    /// Whether its protocol carries message ids and correlation ids.
     ids: Ids,
     route: RouteHash,
-    first_stop: Option<Entity>,
+    destination_kind: Option<Entity>,
     id: MessageId,
     stamp: Stamp,
     /// Its [`fingerprint`].
@@ -55,6 +62,7 @@ struct Publish {
 // Hundreds of thousands of these are kept, so their size matters.
 const _: () = assert!(size_of::<Publish>() <= 64);
 
+/// What has become of a publish.
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
     /// No delivery of it has been seen.
@@ -86,8 +94,9 @@ fn correlation(message: &Message<'_>) -> u16 {
         .map_or(0, |id| (hash(id) as u16).max(1))
 }
 
-/// Returns whether a message went straight to a queue, or to a topic or an exchange, if it tells.
-fn first_stop(message: &Message<'_>) -> Option<Entity> {
+/// Returns whether a message was sent straight to a queue, or to a topic or an exchange. Returns
+/// `None` if its route does not show that, or if it has been dead-lettered since.
+fn destination_kind(message: &Message<'_>) -> Option<Entity> {
     match message.common_route().exchange? {
         _ if message.death.is_some() => None,
         [] => Some(Entity::Queue),
@@ -102,9 +111,9 @@ impl Publish {
     }
 
     /// Returns whether one of the two went to a queue and the other to a topic of the same name.
-    fn is_namesake_of(&self, delivery: &Message<'_>) -> bool {
-        let stops = self.first_stop.zip(first_stop(delivery));
-        self.may_have_lost_ids(delivery) && stops.is_some_and(|(own, other)| own != other)
+    fn has_other_destination_kind(&self, delivery: &Message<'_>) -> bool {
+        let kinds = self.destination_kind.zip(destination_kind(delivery));
+        self.may_have_lost_ids(delivery) && kinds.is_some_and(|(own, other)| own != other)
     }
 }
 
@@ -168,7 +177,7 @@ impl Publishes {
             matched_by: known_by.matched_by,
             ids: message.ids,
             route,
-            first_stop: first_stop(message),
+            destination_kind: destination_kind(message),
             id,
             stamp,
             fingerprint: fingerprint(message),
@@ -210,7 +219,8 @@ impl Publishes {
     pub fn claim(&mut self, sought: Sought<'_, '_>, vhost: Vhost) -> Option<Serial> {
         let identity = sought.known_by.identity.within(vhost);
         let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
-        let fits = |publish: &Publish| has_id || !publish.is_namesake_of(sought.message);
+        let fits =
+            |publish: &Publish| has_id || !publish.has_other_destination_kind(sought.message);
         let chosen = self.choose_twin(&self.by_identity, identity, sought, fits)?;
         if self.may_have_skipped(&self.by_identity, chosen, sought) {
             self.unknown_places.add(identity, sought.source.key());
@@ -221,8 +231,9 @@ impl Publishes {
         Some(chosen)
     }
 
-    /// Returns the identity of a delivery's content, if its ids may differ from its publish's.
-    pub fn crossing_content(&mut self, sought: Sought<'_, '_>) -> Option<Identity> {
+    /// Returns the identity of a delivery's content, if its ids may differ from its publish's. The
+    /// first time that they may, it builds the index by content.
+    pub fn content_if_ids_may_differ(&mut self, sought: Sought<'_, '_>) -> Option<Identity> {
         if sought.message.ids == Ids::Kept && !self.has_publish_without_ids {
             return None;
         }
@@ -242,15 +253,16 @@ impl Publishes {
     ) -> Option<Serial> {
         let message = sought.message;
         let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
-        let may_have_crossed = |publish: &Publish| {
-            // A broker drops ids, or adds a message id. Two that differ are of two messages.
+        let may_be_its_publish = |publish: &Publish| {
+            // A broker may drop ids or add a message id, but it changes none. So two ids that
+            // differ belong to two messages.
             let has_other_id = has_id && publish.matched_by == MatchedBy::MessageId;
             let has_other_correlation =
                 message.correlation_id.is_some() && publish.correlation != correlation(message);
             publish.may_have_lost_ids(message)
                 && !has_other_id
                 && !has_other_correlation
-                && !publish.is_namesake_of(message)
+                && !publish.has_other_destination_kind(message)
                 // Those with the delivery's own identity have had their turn in `claim`.
                 && publish.identity != sought.known_by.identity.within(vhost)
         };
@@ -258,7 +270,7 @@ impl Publishes {
         sought.known_by.matched_by = MatchedBy::Content;
         let content = content.within(vhost);
         let lists = self.by_content.as_ref()?;
-        let chosen = self.choose_twin(lists, content, sought, may_have_crossed)?;
+        let chosen = self.choose_twin(lists, content, sought, may_be_its_publish)?;
         if self.may_have_skipped(lists, chosen, sought) {
             self.unknown_places.add(content, sought.source.key());
             return None;
@@ -279,12 +291,12 @@ impl Publishes {
         fits: impl Fn(&Publish) -> bool,
     ) -> Option<Serial> {
         let queue = sought.source.key();
-        let turn = lists.turn(identity, queue)?;
+        let position = lists.position(identity, queue)?;
         let has_id = sought.known_by.matched_by == MatchedBy::MessageId;
         // Without the queue there is no telling whose turn it is, since other consumers may have
         // taken some of the twins. No match is better than a wrong one.
         if !has_id
-            && turn.has_twins
+            && position.has_twins
             && (matches!(sought.source, SourceQueue::Unknown(_))
                 || self.unknown_places.contains(identity, queue))
         {
@@ -301,9 +313,9 @@ impl Publishes {
             self.get(serial)
                 .is_some_and(|publish| publish.state != ruled_out && fits(publish))
         };
-        let next = match (turn.next, sought.start) {
+        let next = match (position.next, sought.start) {
             (Some(next), QueueStart::EmptyAt(time))
-                if turn.has_twins && self.is_before(next, time) =>
+                if position.has_twins && self.is_before(next, time) =>
             {
                 self.first_twin_since(lists, identity, time)
             }
@@ -319,11 +331,11 @@ impl Publishes {
             // The queue has delivered every twin. This is the last one again only if its id or its
             // redelivered flag says so. Otherwise the capture lacks its publish.
             let is_repeat = has_id || sought.message.redelivered;
-            return turn
+            return position
                 .last_delivered
                 .filter(|&serial| is_repeat && self.get(serial).is_some_and(&fits));
         };
-        if !turn.has_twins {
+        if !position.has_twins {
             return Some(oldest);
         }
         let wanted = fingerprint(sought.message);

@@ -20,8 +20,9 @@ use crate::analysis::observation::{Publishing, Undelivered};
 use crate::limits;
 use crate::model::{Change, Connection, DeadEnd, Route, RouteHash, Span, Stamp, Time};
 
-/// The counts of a route are sampled at this interval, and this many samples are kept.
+/// The counts of a route are sampled at this interval.
 const SAMPLE_INTERVAL: Span = Span::seconds(1);
+/// This many of the latest samples are kept.
 const SAMPLES_KEPT: usize = 32;
 
 /// A route, which the consumers that it feeds share.
@@ -189,8 +190,8 @@ impl RouteTraffic {
         }
     }
 
-    /// Counts a publish, which spelled the route as `named`. `describe` is called only for the
-    /// first.
+    /// Counts a publish. `named` is the route as the publisher's protocol spells it. `describe` is
+    /// called only for the route's first publish.
     pub fn publish(
         &mut self,
         named: Route<'_>,

@@ -59,7 +59,7 @@ struct Twin {
     previous: u32,
     /// How many places after it the next twin is, or 0 if there is none.
     next: u32,
-    /// This is up to date only in the latest twin.
+    /// The state of the whole list, which is up to date only in its latest twin.
     list: List,
 }
 
@@ -79,7 +79,7 @@ struct Cursor {
 }
 
 /// Where one queue stands in a list of twins.
-pub struct Turn {
+pub struct Position {
     pub last_delivered: Option<Serial>,
     /// The oldest twin that the queue has not delivered.
     pub next: Option<Serial>,
@@ -187,7 +187,7 @@ impl TwinLists {
     }
 
     /// Returns where a queue stands among the publishes with this identity, if there are any.
-    pub fn turn(&self, identity: Identity, queue: QueueKey) -> Option<Turn> {
+    pub fn position(&self, identity: Identity, queue: QueueKey) -> Option<Position> {
         let latest = self.latest_of(identity)?;
         let list = &self.twins[self.index_of(latest)].list;
         let last_delivered = match list.first_cursor {
@@ -197,7 +197,7 @@ impl TwinLists {
         };
         // If that twin has been forgotten, then all that are left come after it.
         let last_delivered = last_delivered.filter(|&serial| self.is_remembered(serial));
-        Some(Turn {
+        Some(Position {
             last_delivered,
             next: last_delivered.map_or(Some(list.first), |serial| self.next_twin(serial)),
             has_twins: list.first != latest,

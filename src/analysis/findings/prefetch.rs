@@ -9,8 +9,8 @@ use crate::analysis::observation::{At, ConsumerRef, Ended, Fullness, Period, Sta
 use crate::model::{Code, Count, Side, Stamp, Terms, View};
 
 /// Fires `prefetch-stall` when a consumer could be sent nothing and has settled nothing. Only
-/// stalls that have reached [`CONSUMER_STALL`](super::thresholds::CONSUMER_STALL) are observed. Returns the finding,
-/// unless another explains the stall.
+/// stalls that have reached [`CONSUMER_STALL`](super::thresholds::CONSUMER_STALL) are observed.
+/// Returns the finding, unless another explains the stall.
 pub fn prefetch_stall<'l>(
     log: &'l mut FindingLog,
     consumer: ConsumerRef<'_>,

@@ -152,7 +152,8 @@ pub fn channel_churn(
     burst.add_to(finding, opened, closed);
 }
 
-/// Fires `channel-leak` when [`CHANNELS_AS_LEAK`] channels are open at once, and most of them are idle.
+/// Fires `channel-leak` when [`CHANNELS_AS_LEAK`] channels are open at once, and most of them are
+/// idle.
 pub fn channel_leak(log: &mut FindingLog, channels: OpenChannels) {
     let OpenChannels {
         count: open,

@@ -8,7 +8,7 @@ use hashbrown::hash_table::{Entry, HashTable};
 
 use super::subscription::Subscription;
 
-/// What a delivery names its subscription by.
+/// The name by which a delivery refers to its subscription.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Name<'a> {
     /// A consumer's tag.

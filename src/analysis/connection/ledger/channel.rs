@@ -2,7 +2,8 @@
 //!
 //! A channel is whatever numbers its deliveries on its own: a 0-9-1 channel, a 1.0 session, or the
 //! whole connection in a protocol that has neither. The *settler* of a message is the side that has
-//! to settle it, which is the client for a delivery and the broker for a publish.
+//! to settle it, which is the client for a delivery and the broker for a publish. An *epoch* is a
+//! stretch of the connection in which the capture has lost no bytes.
 
 use std::ops::RangeInclusive;
 
@@ -57,8 +58,9 @@ pub struct Channel {
 
     /// How many deliveries of `unacked_epoch` count against the shared prefetch.
     unacked: u32,
+    /// The epoch in which `unacked` was counted. In any other, the count is zero.
     unacked_epoch: Epoch,
-    /// Holds the channel's place in a budget for all connections, until the channel is dropped.
+    /// The channel's place in a budget for all connections, which is freed when it is dropped.
     _budget_share: Share,
 }
 
@@ -125,7 +127,7 @@ impl Channel {
             && self.outstanding[Side::Server].len() == 0
     }
 
-    /// Returns whether all that has ever happened on it has been seen and kept.
+    /// Returns whether everything that has happened on the channel has been captured and kept.
     pub fn is_fully_known(&self, epoch: Epoch) -> bool {
         !self.has_overflowed
             && self
@@ -226,8 +228,8 @@ impl Channel {
         }
     }
 
-    /// Removes all that `settler` owes, because it will never settle it. If a `fate` is given, each
-    /// message is reported to the judge with it.
+    /// Removes all the messages that wait for `settler`, which will never settle them. If a `fate`
+    /// is given, those that are certainly unsettled are reported to the judge with it.
     pub fn abandon(&mut self, settler: Side, fate: Option<Fate>, context: &mut Context<'_>) {
         if settler == Side::Client {
             for subscription in self.consumers.all() {
@@ -255,8 +257,9 @@ impl Channel {
         }
     }
 
-    /// Counts a delivery against its windows again (1) when its ack waits for a commit, or takes it
-    /// off (-1) when the transaction ends.
+    /// Changes the counts of unacked deliveries for one that is acked in a transaction. `change` is
+    /// 1 when the ack is sent, because the delivery fills its windows until the commit. It is -1
+    /// when the transaction ends.
     pub fn adjust_uncommitted(&mut self, entry: &Entry, change: i32, epoch: Epoch) {
         if let Some(subscription) = entry.counting_subscription(epoch) {
             subscription.adjust_uncommitted(change, epoch);

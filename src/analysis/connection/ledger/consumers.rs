@@ -23,7 +23,7 @@ pub struct Consumers {
     by_name: ByName,
     /// The subscription that had the latest delivery.
     pub latest: Option<Rc<Subscription>>,
-    /// How many have been cancelled since the cancelled ones were last retired.
+    /// How many consumers have been cancelled since the last call of `retire_cancelled`.
     cancelled: usize,
     /// Whether the channel has ever had a consumer. Gets do not count.
     pub has_had_any: bool,
@@ -94,9 +94,9 @@ impl Consumers {
         subscription
     }
 
-    /// Notes the settlement of a delivery that the capture lacks. It may have been any consumer's,
-    /// so none of them is idle.
-    pub fn note_unseen_settled(&self, tag: u64, stamp: Stamp) {
+    /// Notes that the client has settled a delivery which the capture lacks. The delivery may have
+    /// been any consumer's, so all of them count as active.
+    pub fn note_settlement_of_unseen(&self, tag: u64, stamp: Stamp) {
         for subscription in self.all.iter().take(limits::CONSUMERS_SEARCHED) {
             let state = &mut *subscription.state.borrow_mut();
             state.pace.settle(tag, stamp, state.unacked);
@@ -149,7 +149,8 @@ impl Consumers {
         }
     }
 
-    /// Retires the cancelled consumers that have no unsettled deliveries.
+    /// Writes the records of the cancelled consumers that have no unsettled deliveries, and forgets
+    /// them.
     fn retire_cancelled(&mut self, context: &mut Context<'_>) {
         self.cancelled = 0;
         self.latest = None;

@@ -67,7 +67,7 @@ impl Channel {
                     stamp: context.stamp,
                 });
             }
-            // The delivery has crossed its consumer's departure, so the broker takes it back.
+            // The delivery was on its way when its consumer left, so the broker requeues it.
             if is_consumer_gone {
                 context.journeys.give_back(history, GivenBack::Requeued);
             }
@@ -194,7 +194,8 @@ impl Channel {
         }
     }
 
-    /// Counts one more delivery of these messages, which the client's library makes itself.
+    /// Counts a redelivery of these messages that is not on the wire, because the client's library
+    /// hands them to the application again by itself.
     fn retry(&mut self, tags: &RangeInclusive<u64>, context: &mut Context<'_>) {
         for entry in self.outstanding[Side::Client].range_mut(tags) {
             if let (Some(history), Some(subscription)) = (&mut entry.history, &entry.subscription) {
@@ -240,7 +241,7 @@ impl Channel {
     }
 }
 
-/// Returns where a consumer starts of which no command has said so.
+/// Returns where a consumer is assumed to start in its queue, if no command has shown that.
 fn assumed_start(
     subscription: &Subscription,
     sharing: Sharing,
@@ -256,13 +257,13 @@ fn assumed_start(
     match (session_start, subscription.subscribed) {
         (Some(time), _) => QueueStart::EmptyAt(time),
         (None, Some(start)) => QueueStart::UnknownBefore(start.stamp.time),
-        // It was there before the first publish in the capture.
+        // The consumer subscribed before the first publish in the capture.
         (None, None) if opening.mid_stream => QueueStart::Oldest,
         (None, None) => QueueStart::UnknownBefore(opening.started.time),
     }
 }
 
-/// Returns the queue that a delivery comes from, for the matching with its publish.
+/// Returns the queue that a delivery comes from, which is needed to match it with its publish.
 fn source_queue(
     subscription: &Subscription,
     sharing: Sharing,

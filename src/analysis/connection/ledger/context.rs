@@ -18,9 +18,10 @@ pub struct Context<'a> {
     /// The side that has sent the command or message.
     pub from: Side,
     pub stamp: Stamp,
-    /// The connection's current epoch.
+    /// The connection's current epoch, which changes whenever the capture loses some of its bytes.
     pub epoch: Epoch,
     pub judge: &'a mut Judge,
+    /// Matches deliveries with their publishes, across all connections.
     pub journeys: &'a mut Journeys,
     pub budgets: &'a Budgets,
     pub sink: &'a mut dyn Sink,
@@ -42,7 +43,7 @@ pub struct Budgets {
     pub(super) consumers: Budget,
     /// Counts unsettled messages, and whatever waits in a transaction.
     pub(super) outstanding: Budget,
-    /// Counts the room for settlements that are remembered.
+    /// Counts the past settlements that are remembered to explain a second ack for the same tag.
     pub(super) settlements: Budget,
 }
 

@@ -9,7 +9,8 @@ use crate::analysis::correlate::queue_start::QueueStart;
 use crate::model::{Acks, Command, Effect, Kind, Message, MessageId, RouteHash, Scope, Sharing};
 
 impl Ledger {
-    /// Follows a message on its journey, and enters it as outstanding if it has to be settled.
+    /// Remembers a publish, or matches a delivery or a return with its publish. A message that has
+    /// to be settled is entered as outstanding.
     #[inline]
     pub fn add_message(
         &mut self,

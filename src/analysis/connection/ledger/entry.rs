@@ -16,6 +16,7 @@ pub struct Entry {
     pub stamp: Stamp,
     /// The epoch in which it was sent. In a later one, its settlement may have been lost.
     pub epoch: Epoch,
+    /// Its publish and its earlier deliveries. This is `None` if it cannot be recognised again.
     pub history: Option<DeliveryHistory>,
     /// The consumer to which it was delivered. A publish has none.
     pub subscription: Option<Rc<Subscription>>,
@@ -44,13 +45,10 @@ impl Entry {
     /// its consumer was working through earlier deliveries.
     pub fn neglected_for(&self, now: Stamp) -> Span {
         match &self.subscription {
-            Some(subscription) => now.since(
-                subscription
-                    .state
-                    .borrow()
-                    .pace
-                    .turn_of(self.tag, self.stamp),
-            ),
+            Some(subscription) => {
+                let pace = &subscription.state.borrow().pace;
+                now.since(pace.ready_for_delivery_since(self.tag, self.stamp))
+            }
             None => now.since(self.stamp),
         }
     }
@@ -73,8 +71,8 @@ impl Entry {
             .is_some_and(|subscription| subscription.tag.is_some())
     }
 
-    /// Takes it off its consumer's count of unacked deliveries. Returns the change that the caller
-    /// has to make to the channel's count, which is -1 or 0.
+    /// Takes the entry off its consumer's count of unacked deliveries. Returns the change that the
+    /// caller has to make to the channel's count, which is -1 or 0.
     pub fn uncount(&self, epoch: Epoch) -> i32 {
         let Some(subscription) = self.counting_subscription(epoch) else {
             return 0;
@@ -106,6 +104,7 @@ pub struct Settled {
     pub(super) entry: Entry,
     pub outcome: Outcome,
     pub(super) requeue: Option<bool>,
+    /// Whether the wire has named the message that is settled, or that has been inferred.
     pub(super) pairing: Source,
     /// Where the client proposed the outcome, if it took effect only later.
     pub proposed: Option<ChannelStamp>,

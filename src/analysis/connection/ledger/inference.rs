@@ -1,10 +1,11 @@
 //! Infers from the timing of a consumer's deliveries and acks (its [`Pace`]) what its settings do
-//! not show: its prefetch, and whether it has stalled or is starved.
+//! not show: its prefetch, whether it has stalled, and whether it is *starved*, which means that it
+//! waits for messages that too low a prefetch keeps back.
 
 use super::pace::Pace;
 use super::subscription::{Status, Subscription, SubscriptionState};
 use crate::analysis::connection::epoch::Epoch;
-use crate::analysis::correlate::backlog::Past;
+use crate::analysis::correlate::backlog::TimeInQueue;
 use crate::analysis::correlate::routes::SharedRoute;
 use crate::analysis::findings::Judge;
 use crate::analysis::findings::thresholds::{CONSUMER_STALL, UNUSUAL_FACTOR, UNUSUAL_IF_ENDED};
@@ -16,11 +17,16 @@ use crate::model::{Acks, Prefetch, Source, Stamp};
 impl Subscription {
     /// Notes a delivery to this consumer, with how long it had waited and the route by which it
     /// came.
-    pub fn note_arrival(&self, stamp: Stamp, past: Past, route: Option<&SharedRoute>) {
+    pub fn note_delivery(
+        &self,
+        stamp: Stamp,
+        time_in_queue: TimeInQueue,
+        route: Option<&SharedRoute>,
+    ) {
         let state = &mut *self.state.borrow_mut();
-        state.pace.deliver(stamp, state.unacked, past);
+        state.pace.deliver(stamp, state.unacked, time_in_queue);
         if let Some(route) = route {
-            state.pace.note_route(route, past);
+            state.pace.note_route(route, time_in_queue);
         }
         if let Some(window) = state.pace.refilled_window()
             && window == state.max_unacked
@@ -32,7 +38,8 @@ impl Subscription {
         }
     }
 
-    /// Notes that the consumer has settled one delivery, which is no longer counted as unacked.
+    /// Notes that the consumer has settled one delivery, and reports the pause before that if it
+    /// was a stall. The caller has already taken the delivery off the count of unacked ones.
     pub fn note_settlement(&self, tag: u64, stamp: Stamp, epoch: Epoch, judge: &mut Judge) {
         let state = &mut *self.state.borrow_mut();
         state.acks.learn(Acks::Manual, Source::Inferred);
@@ -64,7 +71,7 @@ impl Subscription {
             .pause(&state, now, Ended::No, epoch)
             .filter(|idle| idle.work.is_some());
         if let Some(mut idle) = pause.or_else(|| self.pile_up(&state, now, epoch)) {
-            idle.has_skipped = oldest.is_some_and(|tag| state.pace.has_passed(tag));
+            idle.has_skipped = oldest.is_some_and(|tag| state.pace.has_settled_beyond(tag));
             judge.observe(Observation::Idle(idle));
         }
     }
@@ -116,7 +123,8 @@ impl Subscription {
         })
     }
 
-    /// Describes a consumer with a large window, whose deliveries go on although it has stopped.
+    /// Describes a consumer that has stopped settling, but whose window is so large that deliveries
+    /// go on. Returns `None` for any other.
     fn pile_up(&self, state: &SubscriptionState, now: Stamp, epoch: Epoch) -> Option<Idle<'_>> {
         let since = state.pace.piling_up_since(state.unacked)?;
         (now.since(since) >= CONSUMER_STALL && self.is_expected_to_settle(state, epoch)).then(
@@ -170,16 +178,18 @@ impl Subscription {
     pub fn add_unknowns(&self, now: Stamp, epoch: Epoch, unknown: &mut UnknownConsumers) {
         let state = self.state.borrow();
         let is_listed = state.prefetch.source() == Some(Source::BrokerState);
-        let is_known =
+        let is_window_known =
             is_listed || state.is_window_on_the_wire() || state.acks() == Acks::Automatic;
         let Some(tag) = &self.tag else { return };
-        // A window can be set before the subscription, so the capture may hold only the latter.
-        let is_older = self.subscribed.is_none();
-        if !is_older && is_known {
+        // A prefetch can be set before the subscription, so the capture may hold the subscription
+        // and still lack the prefetch.
+        let predates_capture = self.subscribed.is_none();
+        if !predates_capture && is_window_known {
             return;
         }
-        unknown.without_window += u64::from(is_older && !is_known);
+        unknown.without_window += u64::from(predates_capture && !is_window_known);
 
+        // Only the consumer that has held its deliveries or its credit for longest is kept.
         let mut add_holder = |held, length| {
             let longest = unknown.holder.as_ref().map(|other| other.length);
             if length >= CONSUMER_STALL && longest < Some(length) {

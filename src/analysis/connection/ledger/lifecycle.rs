@@ -9,7 +9,7 @@ use crate::analysis::observation::{Ended, Fate, Observation};
 use crate::model::{Command, Reason, Scope, Side, Trouble};
 
 /// A check for leaked channels visits them all. So it is repeated only when their number has grown
-/// by one in this many.
+/// by more than its last value divided by this.
 const LEAK_CHECK_GROWTH: usize = 8;
 
 /// Returns whether the reason for a close is an error, and not that of an orderly close.

@@ -1,8 +1,9 @@
 //! Keeps track of one connection's channels, consumers, unsettled messages and transactions.
 //!
 //! It works from messages and from the [`Effect`](crate::model::Effect)s of commands alone, so it
-//! is the same for every protocol. Each entry notes its [`Epoch`](super::epoch::Epoch), so that a
-//! settlement which the capture has lost is not taken for one that was never sent.
+//! is the same for every protocol. Each entry notes its [`Epoch`](super::epoch::Epoch), which is a
+//! stretch of the connection in which the capture has lost no bytes. So a settlement that the
+//! capture has lost is not taken for one that was never sent.
 //!
 //! The state is nested like this:
 //!

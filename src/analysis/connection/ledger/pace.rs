@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use crate::analysis::correlate::backlog::Past;
+use crate::analysis::correlate::backlog::TimeInQueue;
 use crate::analysis::correlate::routes::{Counts, SharedRoute};
 use crate::analysis::findings::thresholds::{
     DELIVERIES_AS_PILE_UP, IN_FLIGHT, NEARLY_ALL, PILE_UP_FACTOR, REFILL_SHARE, REFILL_WITHIN,
@@ -25,7 +25,7 @@ pub struct Pace {
     /// The longest time so far from `last_active` to the next settlement, not counting a stall.
     pub usual_pause: Option<Span>,
     /// Its latest settlement, unless it has had a delivery since.
-    settled: Option<LastSettlement>,
+    last_settlement: Option<LastSettlement>,
     /// The highest tag that it has settled, and the packet of its latest settlement.
     progress: Option<(u64, Stamp)>,
     /// Since when it has held deliveries and settled none.
@@ -79,7 +79,7 @@ struct LatestRoute {
 impl Pace {
     /// Returns since when the consumer has been free to handle a delivery that was `sent` with this
     /// tag. While it settles earlier ones, the delivery only waits for its turn.
-    pub fn turn_of(&self, tag: u64, sent: Stamp) -> Stamp {
+    pub fn ready_for_delivery_since(&self, tag: u64, sent: Stamp) -> Stamp {
         match self.progress {
             Some((highest, settled)) if highest < tag => sent.max(settled),
             _ => sent,
@@ -87,7 +87,7 @@ impl Pace {
     }
 
     /// Returns whether the consumer has settled a later delivery than the one with this tag.
-    pub fn has_passed(&self, tag: u64) -> bool {
+    pub fn has_settled_beyond(&self, tag: u64) -> bool {
         self.progress.is_some_and(|(highest, _)| highest > tag)
     }
 
@@ -100,14 +100,14 @@ impl Pace {
         self.holding_since = (unacked > 0).then_some(stamp);
         self.settlements += 1;
         self.most_held = self.most_held.max(self.held);
-        let pause = match self.settled {
+        let pause = match self.last_settlement {
             Some(same_command) if same_command.stamp == stamp => {
                 self.settles_in_batches = true;
                 same_command.pause
             }
             _ => stamp.since(self.last_active),
         };
-        self.settled = Some(LastSettlement {
+        self.last_settlement = Some(LastSettlement {
             stamp,
             pause,
             has_emptied_window: unacked == 0,
@@ -116,7 +116,7 @@ impl Pace {
     }
 
     /// Notes a delivery, after which the consumer holds `unacked` of them.
-    pub fn deliver(&mut self, stamp: Stamp, unacked: u32, past: Past) {
+    pub fn deliver(&mut self, stamp: Stamp, unacked: u32, time_in_queue: TimeInQueue) {
         let first = self.deliveries.map_or(stamp, |(first, _)| first);
         self.deliveries = Some((first, stamp));
         self.last_active = stamp;
@@ -125,7 +125,7 @@ impl Pace {
         let is_from_backlog = self.ready > 0;
         self.ready = self.ready.saturating_sub(1);
 
-        let Some(settled) = self.settled.take() else {
+        let Some(settled) = self.last_settlement.take() else {
             // A window cannot be smaller than what the consumer holds.
             if unacked > self.refills.level {
                 self.refills = Refills {
@@ -137,8 +137,8 @@ impl Pace {
         };
         let gap = stamp.since(settled.stamp);
         // Whether the message was already in its queue at the settlement, if that is known.
-        let was_queued = match past {
-            Past::Waited(wait) if wait.measured_from == WaitStart::Publish => {
+        let was_queued = match time_in_queue {
+            TimeInQueue::Waited(wait) if wait.measured_from == WaitStart::Publish => {
                 Some(wait.length > gap)
             }
             _ => is_from_backlog.then_some(true),
@@ -181,14 +181,14 @@ impl Pace {
     }
 
     /// Notes the route by which the consumer's latest delivery has come.
-    pub fn note_route(&mut self, route: &SharedRoute, past: Past) {
+    pub fn note_route(&mut self, route: &SharedRoute, time_in_queue: TimeInQueue) {
         let counts = route.borrow().counts;
-        let had_waited = match past {
-            Past::Waited(wait) => {
+        let had_waited = match time_in_queue {
+            TimeInQueue::Waited(wait) => {
                 wait.measured_from == WaitStart::Publish && wait.length > IN_FLIGHT
             }
-            Past::PublishNotSeen => true,
-            Past::Unknown => false,
+            TimeInQueue::PublishNotSeen => true,
+            TimeInQueue::Unknown => false,
         };
         match &mut self.latest_route {
             Some(latest) if Rc::ptr_eq(&latest.route, route) => {
@@ -207,9 +207,10 @@ impl Pace {
         }
     }
 
-    /// Returns the evidence that messages have waited for the consumer since its last activity.
+    /// Returns the evidence that the consumer has work to do, in that messages have waited for it
+    /// since its last activity.
     pub fn work(&self, now: Stamp) -> Option<Work> {
-        let is_refilled = self.settled.is_none() && self.refilled_window().is_some();
+        let is_refilled = self.last_settlement.is_none() && self.refilled_window().is_some();
         self.published_work(now)
             .or(is_refilled.then_some(Work::Refilled))
     }
@@ -237,6 +238,7 @@ impl Pace {
         let published_since = published.saturating_sub(latest.counts.published);
         let taken_since = route.counts.taken - latest.counts.taken;
 
+        // Whether this one consumer has had nearly all that was published to the route.
         let has_had_all = latest.deliveries >= WAITING_MESSAGES
             && latest.deliveries as f64 >= latest.counts.published as f64 * NEARLY_ALL;
         let count = if has_had_all
@@ -245,12 +247,14 @@ impl Pace {
             // The route also feeds other queues, whose deliveries take nothing from this one.
             published_since
         } else if latest.had_waited && !self.settles_in_batches {
+            // Its latest message had waited, so whatever has not been delivered is behind that.
             published
                 .saturating_sub(route.counts.taken)
                 .max(published_since.saturating_sub(taken_since))
         } else if latest.had_waited
             || (latest.is_keeping_up() && latest.counts.taken >= WAITING_MESSAGES)
         {
+            // Only what has been published since its latest delivery is sure to be waiting.
             published_since.saturating_sub(taken_since)
         } else {
             // Consumers outside the capture have been taking a share, and may have taken these.

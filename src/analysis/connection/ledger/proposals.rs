@@ -13,9 +13,9 @@ use crate::limits;
 use crate::model::{Outcome, Reason, Side, Trouble};
 
 impl Channel {
-    /// Handles the sender's last word on the messages with these tags. The outcomes that were
-    /// proposed for them take effect, unless there is a `refusal`. Those that had no outcome are
-    /// given back.
+    /// Handles a sender's own settlement of the messages with these tags. The outcomes that their
+    /// `receiver` has proposed take effect, unless there is a `refusal`. The messages that had no
+    /// outcome are no longer outstanding, and may be delivered again.
     pub fn conclude(
         &mut self,
         tags: &RangeInclusive<u64>,

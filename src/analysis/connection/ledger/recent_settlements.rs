@@ -57,7 +57,8 @@ impl RecentSettlements {
         }
     }
 
-    /// If the room is full, doubles it or else forgets the oldest run.
+    /// Makes room for one more run. A full list may grow to twice its size if the limits allow
+    /// that, and otherwise forgets its oldest run.
     fn make_room(&mut self) {
         let room = FEWEST_SETTLEMENTS_KEPT + self.extra_room.size();
         let is_full = self.runs.len() == room;

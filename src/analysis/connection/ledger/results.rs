@@ -9,12 +9,12 @@ use crate::model::{Acks, Window};
 /// What the effects of one command add up to.
 #[derive(Default)]
 pub struct CommandResult {
-    /// Whether one of its effects is a refusal. It is worked out once, since there can be
-    /// thousands.
+    /// Whether one of the command's effects is a refusal, or `None` until that is first needed. It
+    /// is worked out only once, since a command can have thousands of effects.
     pub is_refusal: Option<bool>,
     /// How full the prefetch window is after the command, if that is known exactly.
     pub window: Option<Window>,
-    /// Whether it may have settled a message that had been forgotten for lack of room.
+    /// Whether the command may have settled a message that had been forgotten for lack of room.
     pub is_approximate: bool,
 }
 

@@ -19,7 +19,6 @@ impl Ledger {
         self.report_open_channels(now, judge);
         for subscription in self.subscriptions() {
             subscription.report_stall(now, epoch, Ended::No, judge);
-
             subscription.report_starvation(judge);
         }
         self.report_overdue(now, epoch, judge);

@@ -142,7 +142,7 @@ impl Ledger {
             if settled.is_empty() {
                 channel
                     .consumers
-                    .note_unseen_settled(*settle.tags.end(), context.stamp);
+                    .note_settlement_of_unseen(*settle.tags.end(), context.stamp);
             }
             channel
                 .recent_settlements
@@ -219,8 +219,8 @@ fn report_late(settled: &[Settled], channel: Option<u16>, context: &mut Context<
     }
 }
 
-/// Reports that the broker has refused these publishes, so that no delivery is matched with them
-/// and a finding can fire.
+/// Reports that the broker has refused these publishes: to the matching of deliveries with
+/// publishes, which may then skip them, and to the judge.
 #[cold]
 fn report_refused_publishes(
     command: &Command<'_>,

@@ -1,6 +1,7 @@
 //! One consumer: what it has subscribed to, how full its prefetch window is, and whether it stalls.
 //!
-//! A channel's gets from one queue are treated as a consumer without a tag.
+//! A channel's gets from one queue are treated as a consumer without a tag. An *epoch* is a stretch
+//! of the connection in which the capture has lost no bytes.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -64,16 +65,18 @@ pub struct SubscriptionState {
     /// How many unacked deliveries the consumer has exempted from its prefetch.
     pub exempt: u32,
 
-    /// The epoch to which the next three fields belong. A loss resets them.
+    /// The epoch to which `exempt`, `unacked`, `credit` and `full` belong. A new epoch resets them.
     pub epoch: Epoch,
     /// How many deliveries of this epoch are unsettled. The true number is never lower.
     pub unacked: u32,
     /// How many more messages it may be sent, in a protocol that counts credit.
     pub credit: Option<u32>,
+    /// Whether `credit` was last set by a guess, and not by a grant on the wire.
     is_credit_inferred: bool,
-    /// Its longest time from a delivery to the next grant, while its credit could not be counted.
+    /// Its longest time from a delivery to its next grant of credit, while its credit could not be
+    /// counted.
     pub slowest_grant: Span,
-    /// Set while it can be sent nothing.
+    /// This is set while its prefetch or its credit allows no further delivery.
     full: Option<Full>,
 }
 
@@ -138,8 +141,8 @@ impl SubscriptionState {
         self.exempt = self.exempt.saturating_add(deliveries).min(self.unacked);
     }
 
-    /// Returns how long ago it had a delivery, if that used credit which cannot be counted and it has
-    /// granted none since.
+    /// Returns the time since the consumer's latest delivery, if its credit cannot be counted and
+    /// it has granted no more since. Such a consumer may have run out of credit.
     pub fn awaits_grant_for(&self, now: Stamp) -> Option<Span> {
         let (_, latest) = self.pace.deliveries?;
         (self.is_credit_inferred && self.credit.is_none() && self.status == Status::Active)
@@ -177,7 +180,8 @@ impl SubscriptionState {
             Some(0) => return Some(Fullness::NoCredit),
             _ => {}
         }
-        // A prefetch that the wire has not stated is weighed with the consumer's pace instead.
+        // A prefetch that the wire has not stated may be wrong. So a stall of such a consumer is
+        // inferred from the timing of its acks instead.
         if self.prefetch.source() != Some(Source::Wire) {
             return None;
         }
@@ -285,8 +289,8 @@ impl Subscription {
         state.unacked = state.unacked.saturating_add_signed(change);
     }
 
-    /// Changes that count for a delivery whose ack is part of a transaction. If the prefetch is
-    /// full, the missing commit is to blame from now on.
+    /// Changes the count of unacked deliveries for one whose ack is part of a transaction. If the
+    /// prefetch is full, the missing commit is to blame from now on.
     pub fn adjust_uncommitted(&self, change: i32, epoch: Epoch) {
         self.adjust_unacked(change, epoch);
         if let Some(full) = &mut self.state.borrow_mut().full
@@ -336,8 +340,8 @@ impl Subscription {
         state.full = state.fullness().map(|why| Full { since: stamp, why });
     }
 
-    /// Reports a stall if the window has been full for [`CONSUMER_STALL`] and nothing was lost meanwhile.
-    /// Returns its length, or zero if there is none.
+    /// Reports a stall if the window has been full for [`CONSUMER_STALL`] and nothing was lost
+    /// meanwhile. Returns its length, or zero if there is none.
     pub fn report_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) -> Span {
         let state = self.state.borrow();
         let Some(Full { since, why }) = state.full else {

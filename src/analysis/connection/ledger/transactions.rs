@@ -152,8 +152,9 @@ impl Transactions {
                     Expectation::Expected
                 }
                 Transaction::Named(_) => {
-                    // Such a broker may deliver the message again instead of waiting for another
-                    // ack. In the one-sided epoch, the absence of that ack proves nothing.
+                    // A broker with named transactions may deliver the message again instead of
+                    // waiting for another ack. So the entry is moved to the one-sided epoch, in
+                    // which the absence of that ack is never a finding.
                     entry.requeue(context.journeys);
                     entry.epoch = Epoch::ONE_SIDED;
                     Expectation::InDoubt

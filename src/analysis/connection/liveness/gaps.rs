@@ -96,7 +96,8 @@ impl Liveness {
         if length.min(until.time.since(self.heartbeats_due_from)) <= timeout.times(factor) {
             return None;
         }
-        // A timeout from outside the capture binds only a connection that evidently has one.
+        // A timeout from a flag or the broker's state may not apply to this connection. It counts
+        // only if the connection has had heartbeats, and the other side has kept sending.
         if cadence::is_given(&connection.peers[side].timeout) && !is_given_up {
             let is_mutual = self
                 .mutual_silence(until, connection)
@@ -149,7 +150,8 @@ impl Liveness {
             return self.is_client_timed_out
                 || (hangs_up && silence >= timeout.times(PING_GIVE_UP_FACTOR));
         }
-        // A rough timeout may be too short for the broker, but a client beats well within it.
+        // A timeout that is only estimated from the client's heartbeats may be too short for the
+        // broker. The client itself sends them well within it.
         let is_timeout_sure =
             side == Side::Client || connection.peers[side].binding_timeout().is_some();
         hangs_up

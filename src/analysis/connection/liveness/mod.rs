@@ -112,6 +112,7 @@ impl Liveness {
         }
     }
 
+    /// Notes what the side has last sent. Its silence ends with the packet's data, and not here.
     pub fn command(&mut self, from: Side, command: &Command<'_>) {
         self.sides[from].last_sent = Some(LastSent::Command(command.method));
         if command.purpose != Purpose::KeepAlive {

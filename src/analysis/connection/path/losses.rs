@@ -1,7 +1,7 @@
 //! Follows one side's retransmissions, and measures the time that they cost.
 //!
-//! Timeouts in a row are a *blackout*. A long one means that the other side is unreachable. Many
-//! short ones that come close together are *loss*.
+//! Retransmission timeouts in a row are a *blackout*. A long one means that the other side is
+//! unreachable. A short one is a *holdup*, and many holdups close together are packet loss.
 
 use super::observe;
 use crate::analysis::findings::Judge;
@@ -20,7 +20,9 @@ pub struct Losses {
     last_sign: Option<Time>,
     /// The segments since the latest holdup.
     segments: SegmentCounts,
+    /// The blackout that is going on.
     blackout: Option<Box<Blackout>>,
+    /// The latest holdups that have come close together.
     loss: Option<Box<Loss>>,
 }
 
@@ -35,6 +37,7 @@ impl Losses {
             .is_some_and(|sign| stamp.time.since(sign) < LOSS_MEMORY)
     }
 
+    /// Notes a segment with new data.
     #[inline(always)]
     pub fn data(&mut self, side: Side, stamp: Stamp, judge: &mut Judge) {
         // In a one-sided capture, only new data shows that the side has been answered.
@@ -45,16 +48,19 @@ impl Losses {
         self.last_progress = stamp;
     }
 
+    /// Notes new data that has come ahead of bytes which the capture has not shown.
     pub fn hole(&mut self, stamp: Stamp) {
         self.last_sign = Some(stamp.time);
     }
 
+    /// Notes a segment that was sent again.
     pub fn repeat(&mut self, stamp: Stamp) {
         self.last_sign = Some(stamp.time);
         self.segments.sent += 1;
         self.segments.resent += 1;
     }
 
+    /// Notes a segment that was sent again after a timeout, which begins or extends a blackout.
     pub fn timeout(&mut self, stamp: Stamp) {
         self.repeat(stamp);
         let blackout = self.blackout.get_or_insert_with(|| {
@@ -78,6 +84,7 @@ impl Losses {
         }
     }
 
+    /// Notes an answer from the other side, which ends any blackout.
     #[inline(always)]
     pub fn acknowledged(&mut self, side: Side, stamp: Stamp, judge: &mut Judge) {
         if self.blackout.is_some() {
@@ -106,6 +113,8 @@ impl Losses {
         }
     }
 
+    /// Adds a short blackout to the current stretch of loss. If that stretch is long past, it is
+    /// reported, and a new one begins.
     fn add_holdup(&mut self, side: Side, blackout: &Blackout, judge: &mut Judge) {
         let is_over = |loss: &mut Box<Loss>| blackout.since.since(loss.last_timeout) > LOSS_MEMORY;
         if let Some(earlier) = self.loss.take_if(is_over) {

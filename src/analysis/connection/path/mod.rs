@@ -23,10 +23,12 @@ struct Sender {
     flight: Flight,
     losses: Losses,
     pieces: Pieces,
+    /// The frame that was unfinished when the side closed TCP.
     cut: Option<Box<Cut>>,
 }
 
 impl Path {
+    /// Handles what one side's TCP has done.
     #[inline(always)]
     pub fn signal(&mut self, from: Side, stamp: Stamp, signal: Signal, judge: &mut Judge) {
         let (own, peer) = self.senders.split(from);
@@ -72,7 +74,8 @@ impl Path {
             }
             Signal::Fin | Signal::Reset => {
                 own.note_cut(stamp);
-                // The decoder is about to report what is left, which completes nothing.
+                // The decoder is about to report the unfinished frames. That must not be taken for
+                // their completion, so the pauses are reported first.
                 for side in Side::BOTH {
                     self.report_pause(side, stamp, judge);
                     self.senders[side].pieces.stop();
@@ -82,13 +85,14 @@ impl Path {
         }
     }
 
+    /// Notes what the decoder has found out about where the side's frames begin and end.
     pub fn event(&mut self, from: Side, event: &Event<'_>) {
         let pieces = &mut self.senders[from].pieces;
         match event {
             Event::InsideFrame(frame) => pieces.inside_frame(*frame),
             Event::BetweenFrames => pieces.between_frames(),
             Event::Heartbeat => pieces.heartbeat(),
-            Event::Unread | Event::Fault(_) => pieces.lose_track(),
+            Event::Unread | Event::Fault(_) => pieces.lose_sync(),
             _ => {}
         }
     }

@@ -1,4 +1,7 @@
 //! Follows the frames and messages that one side sends in pieces, and the waits between the pieces.
+//!
+//! There are two kinds of wait. In a *pause*, the sender is free to go on but does not. In an *ack
+//! wait*, Nagle's algorithm holds the rest back until a delayed TCP acknowledgement arrives.
 
 use super::flight::Flight;
 use super::observe;
@@ -13,22 +16,23 @@ use crate::model::{PartialFrame, Purpose, Side, Span, Stamp};
 /// How far one side has got with a frame or a message that takes several segments.
 #[derive(Default)]
 pub struct Pieces {
-    track: Track,
+    sync: FrameSync,
     /// The frame inside which the side's bytes stop.
     frame: Option<PartialFrame>,
-    /// The side's latest command may be followed by a message.
+    /// Whether the side's latest command may be followed by a message.
     expects_message: bool,
     /// A wait after such a command. It counts only if the message does follow.
-    unproven: Option<Box<Wait>>,
+    wait_before_message: Option<Box<Wait>>,
+    /// The current run of ack waits, which have few commands between them.
     ack_waits: Option<Box<AckWaits>>,
-    /// The longest run of waits that has ended.
+    /// The longest run of ack waits that has ended.
     earlier_ack_waits: Option<Box<AckWaits>>,
     commands_since_ack_wait: u32,
 }
 
 /// Whether it is certain where the side's frames start.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Track {
+enum FrameSync {
     /// No frame has been read yet, or none since bytes went unread.
     #[default]
     Lost,
@@ -53,7 +57,7 @@ impl Pieces {
     }
 
     pub fn inside_frame(&mut self, frame: PartialFrame) {
-        self.frame = Some(frame).filter(|_| self.track == Track::Kept);
+        self.frame = Some(frame).filter(|_| self.sync == FrameSync::Kept);
     }
 
     pub fn between_frames(&mut self) {
@@ -61,12 +65,12 @@ impl Pieces {
     }
 
     pub fn heartbeat(&mut self) {
-        self.set_track(Track::Kept);
+        self.reset(FrameSync::Kept);
     }
 
     #[inline(always)]
     pub fn command(&mut self, purpose: Purpose) {
-        self.set_track(Track::Kept);
+        self.reset(FrameSync::Kept);
         self.expects_message = matches!(purpose, Purpose::Publish | Purpose::Deliver);
         self.commands_since_ack_wait = self.commands_since_ack_wait.saturating_add(1);
     }
@@ -74,27 +78,27 @@ impl Pieces {
     #[inline(always)]
     pub fn message(&mut self, side: Side, judge: &mut Judge) {
         self.expects_message = false;
-        if let Some(wait) = self.unproven.take() {
+        if let Some(wait) = self.wait_before_message.take() {
             self.count(side, *wait, judge);
         }
     }
 
-    pub fn lose_track(&mut self) {
-        self.set_track(Track::Lost);
+    pub fn lose_sync(&mut self) {
+        self.reset(FrameSync::Lost);
     }
 
     pub fn stop(&mut self) {
-        self.set_track(Track::Ended);
+        self.reset(FrameSync::Ended);
     }
 
-    /// Forgets what was unfinished.
-    fn set_track(&mut self, track: Track) {
-        if self.track != Track::Ended {
-            self.track = track;
+    /// Forgets what was unfinished, and notes whether the start of the next frame is certain.
+    fn reset(&mut self, sync: FrameSync) {
+        if self.sync != FrameSync::Ended {
+            self.sync = sync;
         }
         self.frame = None;
         self.expects_message = false;
-        self.unproven = None;
+        self.wait_before_message = None;
     }
 
     /// Takes the next piece of something unfinished, and measures the wait before it.
@@ -106,7 +110,8 @@ impl Pieces {
         if self.frame.is_some() {
             self.count(side, wait, judge);
         } else {
-            self.unproven.get_or_insert_with(|| Box::new(wait));
+            self.wait_before_message
+                .get_or_insert_with(|| Box::new(wait));
         }
     }
 
@@ -127,6 +132,7 @@ impl Pieces {
         })
     }
 
+    /// Reports a pause, or adds an ack wait to the current run.
     #[cold]
     fn count(&mut self, side: Side, wait: Wait, judge: &mut Judge) {
         let wait = match wait {
@@ -153,6 +159,7 @@ impl Pieces {
         runs.map(|waits| **waits).max_by_key(|waits| waits.count)
     }
 
+    /// Reports the longest run of ack waits.
     pub fn report(&self, side: Side, judge: &mut Judge) {
         if let Some(waits) = self.longest_run() {
             observe(judge, PathObservation::HeldForAcks(side, waits));
