@@ -13,15 +13,16 @@ use foldhash::HashSet;
 use super::active::ActiveMap;
 use super::vhost::Vhost;
 use crate::analysis::findings::thresholds::{
-    AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, STALL, STEADY,
+    AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, PUBLISHING_STOPPED_AFTER, STEADY,
 };
 use crate::analysis::names::{hash, truncated};
 use crate::analysis::observation::{Publishing, Undelivered};
 use crate::limits;
 use crate::model::{Change, Connection, DeadEnd, Route, RouteHash, Span, Stamp, Time};
 
-/// The counts of a route are sampled at this interval, and this many samples are kept.
+/// The counts of a route are sampled at this interval.
 const SAMPLE_INTERVAL: Span = Span::seconds(1);
+/// This many of the latest samples are kept.
 const SAMPLES_KEPT: usize = 32;
 
 /// A route, which the consumers that it feeds share.
@@ -189,8 +190,8 @@ impl RouteTraffic {
         }
     }
 
-    /// Counts a publish, which spelled the route as `named`. `describe` is called only for the
-    /// first.
+    /// Counts a publish. `named` is the route as the publisher's protocol spells it. `describe` is
+    /// called only for the route's first publish.
     pub fn publish(
         &mut self,
         named: Route<'_>,
@@ -254,7 +255,7 @@ impl RouteTraffic {
         if self.counts.published < PUBLISHES_FOR_A_RATE || self.is_ambiguous {
             return Publishing::NotSeen;
         }
-        if now.since(self.last_publish) > STALL {
+        if now.since(self.last_publish) > PUBLISHING_STOPPED_AFTER {
             return Publishing::NotAhead;
         }
         let recent_start = self.last_publish.time - STEADY;

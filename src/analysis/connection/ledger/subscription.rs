@@ -1,17 +1,18 @@
 //! One consumer: what it has subscribed to, how full its prefetch window is, and whether it stalls.
 //!
-//! A channel's gets from one queue are treated as a consumer without a tag.
+//! A channel's gets from one queue are treated as a consumer without a tag. An *epoch* is a stretch
+//! of the connection in which the capture has lost no bytes.
 
 use std::cell::{OnceCell, RefCell};
 
 use super::pace::Pace;
-use super::seeding::ListedCounts;
-
 use crate::analysis::connection::epoch::Epoch;
 use crate::analysis::correlate::identity::QueueKey;
 use crate::analysis::correlate::queue_start::QueueStart;
 use crate::analysis::findings::Judge;
-use crate::analysis::findings::thresholds::STALL;
+use crate::analysis::findings::thresholds::{
+    AUTOMATIC_AFTER, AUTOMATIC_DELIVERIES, CONSUMER_STALL,
+};
 use crate::analysis::observation::{ConsumerRef, Ended, Fullness, Observation, Period};
 use crate::model::{
     Acks, Consumer, ConsumerSources, Fact, Prefetch, Sharing, Source, Span, Stamp, Window,
@@ -64,17 +65,31 @@ pub struct SubscriptionState {
     /// How many unacked deliveries the consumer has exempted from its prefetch.
     pub exempt: u32,
 
-    /// The epoch to which the next three fields belong. A loss resets them.
+    /// The epoch to which `exempt`, `unacked`, `credit` and `full` belong. A new epoch resets them.
     pub epoch: Epoch,
     /// How many deliveries of this epoch are unsettled. The true number is never lower.
     pub unacked: u32,
     /// How many more messages it may be sent, in a protocol that counts credit.
     pub credit: Option<u32>,
+    /// Whether `credit` was last set by a guess, and not by a grant on the wire.
     is_credit_inferred: bool,
-    /// Its longest time from a delivery to the next grant, while its credit could not be counted.
+    /// Its longest time from a delivery to its next grant of credit, while its credit could not be
+    /// counted.
     pub slowest_grant: Span,
-    /// Set while it can be sent nothing.
+    /// This is set while its prefetch or its credit allows no further delivery.
     full: Option<Full>,
+}
+
+/// The counts that the broker's state gives for a consumer. The state has no timestamp, so they are
+/// believed only while the consumer's channel shows no ack and no delivery.
+#[derive(Clone, Copy)]
+pub struct ListedCounts {
+    /// How many deliveries the consumer held, as far as its channel's total shows.
+    pub unacked: u32,
+    /// How many messages waited in its queue.
+    pub ready: u64,
+    /// How many consumers its queue had.
+    pub consumers: Option<u32>,
 }
 
 /// A time in which a consumer can be sent nothing and settles nothing. A long one is a stall.
@@ -126,12 +141,21 @@ impl SubscriptionState {
         self.exempt = self.exempt.saturating_add(deliveries).min(self.unacked);
     }
 
-    /// Returns how long ago it had a delivery, if that used credit which cannot be counted and it has
-    /// granted none since.
+    /// Returns the time since the consumer's latest delivery, if its credit cannot be counted and
+    /// it has granted no more since. Such a consumer may have run out of credit.
     pub fn awaits_grant_for(&self, now: Stamp) -> Option<Span> {
         let (_, latest) = self.pace.deliveries?;
         (self.is_credit_inferred && self.credit.is_none() && self.status == Status::Active)
             .then(|| now.since(latest))
+    }
+
+    /// Returns whether the consumer has taken so many deliveries for so long without an ack that it
+    /// most likely needs none.
+    fn seems_automatic(&self) -> bool {
+        let lasted = self.pace.deliveries.map(|(first, last)| last.since(first));
+        self.acks() == Acks::Unknown
+            && self.deliveries >= AUTOMATIC_DELIVERIES
+            && lasted >= Some(AUTOMATIC_AFTER)
     }
 
     /// Forgets what was counted in an earlier epoch, since lost bytes may have changed it.
@@ -156,7 +180,8 @@ impl SubscriptionState {
             Some(0) => return Some(Fullness::NoCredit),
             _ => {}
         }
-        // A prefetch that the wire has not stated is weighed with the consumer's pace instead.
+        // A prefetch that the wire has not stated may be wrong. So a stall of such a consumer is
+        // inferred from the timing of its acks instead.
         if self.prefetch.source() != Some(Source::Wire) {
             return None;
         }
@@ -264,8 +289,8 @@ impl Subscription {
         state.unacked = state.unacked.saturating_add_signed(change);
     }
 
-    /// Changes that count for a delivery whose ack is part of a transaction. If the prefetch is
-    /// full, the missing commit is to blame from now on.
+    /// Changes the count of unacked deliveries for one whose ack is part of a transaction. If the
+    /// prefetch is full, the missing commit is to blame from now on.
     pub fn adjust_uncommitted(&self, change: i32, epoch: Epoch) {
         self.adjust_unacked(change, epoch);
         if let Some(full) = &mut self.state.borrow_mut().full
@@ -315,15 +340,15 @@ impl Subscription {
         state.full = state.fullness().map(|why| Full { since: stamp, why });
     }
 
-    /// Reports a stall if the window has been full for [`STALL`] and nothing was lost meanwhile.
-    /// Returns its length, or zero if there is none.
+    /// Reports a stall if the window has been full for [`CONSUMER_STALL`] and nothing was lost
+    /// meanwhile. Returns its length, or zero if there is none.
     pub fn report_stall(&self, now: Stamp, epoch: Epoch, ended: Ended, judge: &mut Judge) -> Span {
         let state = self.state.borrow();
         let Some(Full { since, why }) = state.full else {
             return Span::ZERO;
         };
         let length = now.since(since);
-        if length < STALL || !epoch.has_seen_all_since(state.epoch) {
+        if length < CONSUMER_STALL || !epoch.has_seen_all_since(state.epoch) {
             return Span::ZERO;
         }
         let period = Period {
