@@ -22,6 +22,7 @@ pub mod foreign;
 mod metaq;
 mod mqtt;
 mod openwire;
+mod percent_encoding;
 mod probe;
 mod rabbitmq_stream;
 mod refusal;

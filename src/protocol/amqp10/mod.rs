@@ -46,7 +46,6 @@ mod transfer;
 mod types;
 mod value_masks;
 
-pub use address::percent_decode;
 pub use descriptor::DESCRIPTOR;
 pub use message_codec::{MessageCodec, starts_with_section};
 

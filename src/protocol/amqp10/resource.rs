@@ -3,12 +3,12 @@
 //! The requests follow HTTP, as in `PUT /queues/jobs`. The method is in the message's `subject`,
 //! and the path in its `to`.
 
-use super::address::percent_decode;
 use super::composites::fields;
 use super::sections::Sections;
 use super::show::Origin;
 use super::types::RawValue;
 use crate::model::{Binding, Change, Entity, Fields, Guarded, NO_FIELDS, Secrets};
+use crate::protocol::percent_encoding::percent_decode;
 
 /// Calls `emit` once, with the change that a successful request has made, or with `None`. The
 /// change borrows names that are decoded here, so it cannot be returned.

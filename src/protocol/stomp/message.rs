@@ -11,7 +11,7 @@ use crate::model::{
     Route, Sharing, Transaction, Visitor, Wire, creation_time, definitions,
 };
 use crate::protocol::Emitter;
-use crate::protocol::amqp10::percent_decode;
+use crate::protocol::percent_encoding::percent_decode;
 
 /// The fields that are shown as a message's envelope.
 pub const ENVELOPE: &[FieldDefinition] = definitions![address: Text, redelivered: Flag];
