@@ -1,6 +1,7 @@
 //! Reads the payload of a method frame: which method it is, and the values of its arguments.
 
-use super::methods::{Arg, Method, MethodId, NamedArgs, Type, Version};
+use super::arg_reader::{Arg, ArgReader, Type};
+use super::methods::{Method, NamedArgs, Version};
 use super::table::{Container, TABLE_PREFIX_SIZE};
 use crate::model::{Encoded, Encoding, Field, Guarded, Secrets, Value, Visitor};
 use crate::util::cursor::{Cursor, Flaw, Read};
@@ -8,7 +9,6 @@ use crate::util::cursor::{Cursor, Flaw, Read};
 /// A method as it was sent. Its arguments have been checked, and are read when they are asked for.
 pub struct MethodCall<'a> {
     pub method: &'static Method,
-
     /// A flaw that left the arguments readable.
     pub minor_flaw: Option<Flaw>,
     /// The whole payload of the frame.
@@ -171,90 +171,12 @@ fn each_arg<'a>(
     args: Cursor<'a>,
     mut visit: impl FnMut(&'static str, Type, Arg<'a>, Cursor<'a>),
 ) {
-    let mut reader = ArgReader::new(method.id, args);
+    let mut reader = ArgReader::new(method.id.optional_arg(), args);
     for &(name, arg_type) in method.args {
         if !reader.lacks(arg_type)
             && let Ok(arg) = reader.read(arg_type)
         {
             visit(name, arg_type, arg, reader.start);
         }
-    }
-}
-
-/// AMQP 0-8 lacks the reserved argument of `channel.open-ok`, and the table of `basic.consume`.
-fn is_absent_in_0_8(method: MethodId, arg_type: Type) -> bool {
-    matches!(
-        (method, arg_type),
-        (MethodId::ChannelOpenOk, _) | (MethodId::Consume, Type::Table)
-    )
-}
-
-/// Reads one argument after the other. Neighbouring bit arguments share an octet.
-pub struct ArgReader<'a> {
-    method: MethodId,
-    pub cursor: Cursor<'a>,
-    /// Where the latest argument starts. For a bit, that is the octet which holds it.
-    start: Cursor<'a>,
-    /// The bits of the shared octet that have not been read, with the next one lowest.
-    bits: u8,
-    bits_left: u32,
-}
-
-impl<'a> ArgReader<'a> {
-    pub fn new(method: MethodId, args: Cursor<'a>) -> Self {
-        ArgReader {
-            method,
-            cursor: args,
-            start: args,
-            bits: 0,
-            bits_left: 0,
-        }
-    }
-
-    /// Returns whether the next argument, which has this type, is rightly absent.
-    fn lacks(&self, arg_type: Type) -> bool {
-        self.cursor.is_empty() && is_absent_in_0_8(self.method, arg_type)
-    }
-
-    /// Reads the next argument. One that is rightly absent is empty.
-    #[inline(always)]
-    pub fn read(&mut self, arg_type: Type) -> Read<Arg<'a>> {
-        if self.lacks(arg_type) {
-            return Ok(Arg::default());
-        }
-        // Only a bit can continue in the octet of the argument before it.
-        if arg_type != Type::Bit || self.bits_left == 0 {
-            self.bits_left = 0;
-            self.start = self.cursor;
-        }
-        let mut arg = Arg::default();
-        match arg_type {
-            Type::Bit => arg.number = self.read_bit()?.into(),
-            Type::Octet => arg.number = self.cursor.u8()?.into(),
-            Type::Short => arg.number = self.cursor.u16()?.into(),
-            Type::Long => arg.number = self.cursor.u32()?.into(),
-            Type::LongLong => arg.number = self.cursor.u64()?,
-            Type::ShortStr => {
-                let length = self.cursor.u8()?;
-                arg.bytes = self.cursor.take(length.into())?;
-            }
-            Type::LongStr | Type::Table => {
-                let length = self.cursor.u32()?;
-                arg.bytes = self.cursor.take(length as usize)?;
-            }
-        }
-        Ok(arg)
-    }
-
-    #[inline]
-    fn read_bit(&mut self) -> Read<u8> {
-        if self.bits_left == 0 {
-            self.bits = self.cursor.u8()?;
-            self.bits_left = u8::BITS;
-        }
-        let bit = self.bits & 1;
-        self.bits >>= 1;
-        self.bits_left -= 1;
-        Ok(bit)
     }
 }

@@ -9,8 +9,9 @@ use super::effects::{close_reason, emit_stateless, settlement};
 use super::message::Envelope;
 use super::method_emitter::MethodEmitter;
 use super::methods::{MethodId, Version, args};
+use super::reply;
 use super::requests::Requests;
-use super::{reply, topology};
+use super::topology::{self, LastQueue};
 use crate::limits::Limit;
 use crate::model::{
     Acks, DIRECT_REPLY_TO, Effect, Hold, Kind, Outstanding, Prefetch, PublisherSearch, Receipt,
@@ -32,7 +33,7 @@ pub struct Channel {
     /// The prefetch of the consumers that start from now on.
     prefetch: Prefetch,
     /// The queue that was declared last, which an empty queue name stands for.
-    last_queue: Option<Box<[u8]>>,
+    last_queue: LastQueue,
     requests: Requests,
     publisher_search: PublisherSearch,
 }
@@ -47,7 +48,7 @@ impl Channel {
             is_held: false,
             transactional: false,
             prefetch: Prefetch::Unknown,
-            last_queue: None,
+            last_queue: LastQueue(None),
             requests: Requests::new(&context.bytes),
             publisher_search: PublisherSearch::default(),
         }
@@ -58,7 +59,7 @@ impl Channel {
         self.requests.clear();
         if side == Side::Client {
             self.prefetch = Prefetch::Unknown;
-            self.last_queue = None;
+            self.last_queue = LastQueue(None);
             self.confirms.note_loss();
         }
     }
@@ -166,7 +167,7 @@ impl Channel {
         self.is_held = false;
         self.transactional = false;
         self.prefetch = Prefetch::Unlimited;
-        self.last_queue = None;
+        self.last_queue = LastQueue(None);
         self.requests.clear();
     }
 
@@ -196,7 +197,7 @@ impl Channel {
             MethodId::GetOk => self.get_ok(call.args(), request.map(MethodCall::args), out),
             MethodId::GetEmpty => {
                 let get = request.map(MethodCall::args::<args::Get>);
-                let queue = get.and_then(|get| self.resolve_queue(get.queue.bytes));
+                let queue = get.and_then(|get| self.last_queue.resolve(get.queue.bytes));
                 out.emit(&[Effect::EmptyGet { queue }]);
             }
             MethodId::Cancel => cancel(call.args(), out),
@@ -240,7 +241,7 @@ impl Channel {
     ) {
         let tag = get_ok.delivery_tag.number;
         let mut envelope = Envelope::new(Kind::Get, get_ok.exchange, get_ok.routing_key);
-        envelope.queue = get.and_then(|get| self.resolve_queue(get.queue.bytes));
+        envelope.queue = get.and_then(|get| self.last_queue.resolve(get.queue.bytes));
         envelope.info.delivery_tag = Some(tag);
         envelope.info.redelivered = get_ok.redelivered.is_set();
         envelope.info.receipt = match get {
@@ -272,9 +273,9 @@ impl Channel {
                         Some(reply) => reply.args::<args::QueueDeclareOk>().queue,
                         None => request.args::<args::QueueDeclare>().queue,
                     };
-                    self.last_queue = Some(queue.bytes.into());
+                    self.last_queue = LastQueue(Some(queue.bytes.into()));
                 }
-                topology::emit_change(request, reply, self, out);
+                topology::emit_change(request, reply, &self.last_queue, self.secrets, out);
             }
         }
     }
@@ -299,7 +300,7 @@ impl Channel {
         };
         let mut effects = vec![Effect::Subscribed {
             consumer: consumer_tag.bytes,
-            queue: self.resolve_queue(consume.queue.bytes),
+            queue: self.last_queue.resolve(consume.queue.bytes),
             sharing,
             acks,
             prefetch,
@@ -320,20 +321,6 @@ impl Channel {
             _ => return false,
         };
         passive.is_set() && method_name == Some(request.method.name)
-    }
-
-    /// The queue that a method means by `name`. An empty name stands for the queue that was
-    /// declared last, so the result is `None` if that declaration was missed.
-    pub fn resolve_queue<'a>(&'a self, name: &'a [u8]) -> Option<&'a [u8]> {
-        if name.is_empty() {
-            self.last_queue.as_deref()
-        } else {
-            Some(name)
-        }
-    }
-
-    pub fn secrets(&self) -> Secrets {
-        self.secrets
     }
 
     /// A channel has one transaction at a time, so the channel's number identifies it.

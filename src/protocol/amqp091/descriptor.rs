@@ -1,15 +1,17 @@
 //! What the rest of the program knows about AMQP 0-9-1.
 
+use super::arg_reader::Type;
 use super::frame::{self, FrameKind};
 use super::header::PROPERTIES;
-use super::methods::{METHODS, Type};
+use super::methods::METHODS;
+use super::structure::STRUCTURE;
 use super::{Amqp091, message};
 use crate::model::{
     ArgumentRole, Cadence, ConsumerIdentity, FieldDefinition, FrameType, GoodbyeRule,
-    HeartbeatRule, Holds, Named, Protocol, Routing, Side, Tags, Terms,
+    HeartbeatRule, Holds, Named, Protocol, Routing, Tags, Terms,
 };
 use crate::protocol::{
-    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Structure, Vocabulary,
+    Beginning, CommandDefinition, Credential, Descriptor, EarlierBytes, Vocabulary,
 };
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -63,40 +65,6 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     structure: STRUCTURE,
     vocabulary,
     store: None,
-};
-
-pub const STRUCTURE: Structure = Structure {
-    properties: &[
-        "content_type",
-        "content_encoding",
-        "delivery_mode",
-        "priority",
-        "reply_to",
-        "expiration",
-        "timestamp",
-        "user_id",
-    ],
-    message_arguments: &[
-        "exchange",
-        "routing_key",
-        "mandatory",
-        "immediate",
-        "consumer_tag",
-        "delivery_tag",
-        "redelivered",
-        "message_count",
-        "reply_code",
-        "reply_text",
-    ],
-    // A binding's arguments are the values of the headers that it matches, or a JMS selector.
-    quotes_data: |method, name| match name {
-        b"arguments" => method.ends_with("bind"),
-        _ => name == b"x-stream-filter",
-    },
-    error_texts: |method, from| match (method, from) {
-        ("connection.close" | "channel.close", Side::Client) => &["reply_text"],
-        _ => &[],
-    },
 };
 
 /// Says what the argument of this name is for, which decides how the views show it.

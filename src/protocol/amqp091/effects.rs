@@ -1,8 +1,9 @@
 //! The effects of the methods that can be understood without their channel's state.
 
+use super::arg_reader::Arg;
 use super::arguments::MethodCall;
 use super::method_emitter::MethodEmitter;
-use super::methods::{Arg, MethodId, Version, args};
+use super::methods::{MethodId, Version, args};
 use super::table::Container;
 use super::{login, reply};
 use crate::model::{

@@ -1,6 +1,7 @@
 //! The content header, which holds the size of a body and the properties of the basic class.
 
-use super::methods::{BASIC_CLASS, Type};
+use super::arg_reader::Type;
+use super::methods::BASIC_CLASS;
 use super::table::{Container, Entry, TABLE_PREFIX_SIZE};
 use crate::model::{
     Bodies, Death, Disclosure, Field, Fields, Guarded, PUBLISHER_HEADERS, ReplyWanted, Route,

@@ -4,10 +4,10 @@
 use std::ops::Range;
 
 use super::arguments::MethodCall;
-use super::descriptor::STRUCTURE;
 use super::frame::{self, HEAD_AND_IDS_SIZE};
 use super::header::{ContentHeader, quotes_body};
 use super::methods::args;
+use super::structure::STRUCTURE;
 use super::table::Container;
 use super::{jms, login};
 use crate::limits;

@@ -1,10 +1,10 @@
 //! Emits a message, which is made of a method, a content header and a body.
 
+use super::arg_reader::Arg;
 use super::frame::{Frame, FrameKind, HEAD_SIZE};
 use super::header::{ContentHeader, Property};
 use super::jms::{self, JmsMessage};
 use super::masks::{self, BodyPart, BodyScan};
-use super::methods::Arg;
 use crate::limits;
 use crate::model::{
     Body, Field, FieldDefinition, Fields, Ids, Kind, Mask, Message, Put, Receipt, Route, Scope,

@@ -1,26 +1,12 @@
 //! The methods of AMQP 0-9-1 and RabbitMQ's extensions, and how 0-8 and 0-9 differ.
 
-use super::arguments::ArgReader;
-use super::table::Container;
+use super::arg_reader::{Arg, ArgReader, Type};
 use crate::model::{Purpose, Side};
 use crate::util::cursor::{Cursor, Read};
 
 pub const CONNECTION_CLASS: u16 = 10;
 const CHANNEL_CLASS: u16 = 20;
 pub const BASIC_CLASS: u16 = 60;
-
-/// The type of a method argument or of a content property.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Type {
-    Bit,
-    Octet,
-    Short,
-    Long,
-    LongLong,
-    ShortStr,
-    LongStr,
-    Table,
-}
 
 /// The definition of a method.
 pub struct Method {
@@ -37,26 +23,6 @@ pub struct Method {
     pub has_table: bool,
     /// The request that this method is a reply to.
     pub answers: Option<MethodId>,
-}
-
-/// The value of one argument. Its type decides which of the two fields is used.
-#[derive(Clone, Copy, Default)]
-pub struct Arg<'a> {
-    /// The value of a number or a bit.
-    pub number: u64,
-    /// The content of a string or a table, without its length prefix.
-    pub bytes: &'a [u8],
-}
-
-impl<'a> Arg<'a> {
-    /// Returns whether a bit argument is set.
-    pub fn is_set(self) -> bool {
-        self.number != 0
-    }
-
-    pub fn table(self) -> Container<'a> {
-        Container::table(Cursor::new(self.bytes))
-    }
 }
 
 /// A struct that gives one method's arguments their names from the specification.
@@ -97,7 +63,7 @@ macro_rules! methods {
             args: &[$((argument_name(stringify!($arg)), Type::$type)),*],
             skip_args: |args| {
                 #[allow(unused_mut, reason = "some methods have no arguments")]
-                let mut reader = ArgReader::new(MethodId::$id, args);
+                let mut reader = ArgReader::new(MethodId::$id.optional_arg(), args);
                 $(reader.read(Type::$type)?;)*
                 Ok(reader.cursor)
             },
@@ -145,7 +111,7 @@ macro_rules! methods {
         impl<'a> NamedArgs<'a> for $id<'a> {
             #[inline]
             fn read(args: Cursor<'a>) -> Read<Self> {
-                let mut reader = ArgReader::new(MethodId::$id, args);
+                let mut reader = ArgReader::new(MethodId::$id.optional_arg(), args);
                 Ok($id { $($arg: reader.read(Type::$type)?,)+ })
             }
         }
@@ -281,6 +247,17 @@ methods! {
     TxCommitOk 90 21 "tx.commit-ok" BROKER Control () answers TxCommit;
     TxRollback 90 30 "tx.rollback" CLIENT Control ();
     TxRollbackOk 90 31 "tx.rollback-ok" BROKER Control () answers TxRollback;
+}
+
+impl MethodId {
+    /// Returns the type of the method's last argument, if AMQP 0-8 does not have that argument.
+    pub const fn optional_arg(self) -> Option<Type> {
+        match self {
+            MethodId::ChannelOpenOk => Some(Type::LongStr),
+            MethodId::Consume => Some(Type::Table),
+            _ => None,
+        }
+    }
 }
 
 impl Version {

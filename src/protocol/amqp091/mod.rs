@@ -3,6 +3,7 @@
 //! This file splits a connection's bytes into frames. `command` decodes the method frames,
 //! `channel` works out their effects, and `assembly` joins content frames into messages.
 
+mod arg_reader;
 mod arguments;
 mod assembly;
 mod broker;
@@ -22,6 +23,7 @@ mod method_emitter;
 mod methods;
 mod reply;
 mod requests;
+mod structure;
 mod table;
 mod topology;
 

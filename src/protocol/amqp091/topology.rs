@@ -1,20 +1,34 @@
 //! The changes that accepted requests make to exchanges, queues and bindings.
 
 use super::arguments::MethodCall;
-use super::channel::Channel;
 use super::method_emitter::MethodEmitter;
 use super::methods::{MethodId, args};
-use crate::model::{Binding, Change, Effect, Entity, Field, Fields, Guarded, Visitor};
+use crate::model::{Binding, Change, Effect, Entity, Field, Fields, Guarded, Secrets, Visitor};
+
+/// The name of the queue that a channel has declared last, if that declaration was captured.
+pub struct LastQueue(pub Option<Box<[u8]>>);
+
+impl LastQueue {
+    /// Returns the queue that a method means by `name`. An empty name stands for the queue that was
+    /// declared last, so the result is `None` if that declaration was missed.
+    pub fn resolve<'a>(&'a self, name: &'a [u8]) -> Option<&'a [u8]> {
+        if name.is_empty() {
+            self.0.as_deref()
+        } else {
+            Some(name)
+        }
+    }
+}
 
 /// Emits the current method, with the change that `request` makes to the topology, if it makes one.
 /// `reply` is `None` if the request has `no_wait` set.
 pub fn emit_change(
     request: &MethodCall<'_>,
     reply: Option<&MethodCall<'_>>,
-    channel: &Channel,
+    last_queue: &LastQueue,
+    secrets: Secrets,
     out: &mut MethodEmitter<'_, '_>,
 ) {
-    let secrets = channel.secrets();
     // The settings of a declaration are the arguments that describe what is declared.
     let settings = |visitor: &mut dyn Visitor| {
         request.as_fields(secrets).walk(&mut |field: Field<'_>| {
@@ -27,7 +41,7 @@ pub fn emit_change(
     let binding_arguments = |visitor: &mut dyn Visitor| {
         request.each_table(|table| Guarded(&table, secrets).walk(visitor));
     };
-    let change = change_of(request, reply, channel, &settings, &binding_arguments);
+    let change = change_of(request, reply, last_queue, &settings, &binding_arguments);
     out.emit(change.map(Effect::Topology).as_slice());
 }
 
@@ -35,7 +49,7 @@ pub fn emit_change(
 fn change_of<'a>(
     request: &MethodCall<'a>,
     reply: Option<&MethodCall<'_>>,
-    channel: &'a Channel,
+    last_queue: &'a LastQueue,
     settings: &'a dyn Fields,
     binding_arguments: &'a dyn Fields,
 ) -> Option<Change<'a>> {
@@ -56,7 +70,7 @@ fn change_of<'a>(
         MethodId::QueueDeclare => {
             let declare: args::QueueDeclare = request.args();
             let declare_ok = reply.map(MethodCall::args::<args::QueueDeclareOk>);
-            let name = channel.resolve_queue(declare.queue.bytes);
+            let name = last_queue.resolve(declare.queue.bytes);
             Change::Queue {
                 name: name.filter(|name| !name.is_empty())?,
                 settings: (!declare.passive.is_set()).then_some(settings),
@@ -65,11 +79,13 @@ fn change_of<'a>(
         }
         MethodId::QueueDelete => {
             let delete: args::QueueDelete = request.args();
-            Change::Deleted(Entity::Queue, channel.resolve_queue(delete.queue.bytes)?)
+            Change::Deleted(Entity::Queue, last_queue.resolve(delete.queue.bytes)?)
         }
-        MethodId::QueueBind => Change::Bound(queue_binding(request, channel, binding_arguments)?),
+        MethodId::QueueBind => {
+            Change::Bound(queue_binding(request, last_queue, binding_arguments)?)
+        }
         MethodId::QueueUnbind => {
-            Change::Unbound(queue_binding(request, channel, binding_arguments)?)
+            Change::Unbound(queue_binding(request, last_queue, binding_arguments)?)
         }
         _ => return None,
     })
@@ -89,7 +105,7 @@ fn exchange_binding<'a>(request: &MethodCall<'a>, arguments: &'a dyn Fields) -> 
 /// The binding in a `queue.bind`, or in a `queue.unbind`.
 fn queue_binding<'a>(
     request: &MethodCall<'a>,
-    channel: &'a Channel,
+    last_queue: &'a LastQueue,
     arguments: &'a dyn Fields,
 ) -> Option<Binding<'a>> {
     let (queue, exchange, routing_key) = if request.method.id == MethodId::QueueBind {
@@ -101,7 +117,7 @@ fn queue_binding<'a>(
     };
     Some(Binding {
         source: exchange.bytes,
-        destination: (Entity::Queue, channel.resolve_queue(queue.bytes)?),
+        destination: (Entity::Queue, last_queue.resolve(queue.bytes)?),
         routing_key: routing_key.bytes,
         arguments,
     })
