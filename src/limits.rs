@@ -1,6 +1,9 @@
 //! The caps on memory and work that hold for all protocols, each with its reason.
 //!
-//! A protocol keeps its own in its folder. docs/limits.md lists them for users.
+//! A protocol keeps its own caps in its folder. docs/limits.md lists them for users.
+//!
+//! A [`Limit`] has words with which to tell the user that it was reached. Where those say what is
+//! counted, its comment gives only the reason for the number.
 
 use std::fmt;
 
@@ -44,9 +47,9 @@ pub const CLOCK_LOOKAHEAD: usize = 16;
 
 /// How many of the latest packets are remembered, to recognise their copies. A copy comes within
 /// microseconds.
-pub const ORIGINALS: usize = 1024;
-/// Address translations that are remembered: two for each connection. At the cap, the idler half is
-/// forgotten.
+pub const RECENT_PACKETS: usize = 1024;
+/// How many address translations (NAT) are remembered: two for each connection. At the cap, the
+/// half that has been unused for longest is forgotten.
 pub const TRANSLATIONS: usize = 2 * FLOWS.max;
 /// The largest hole that a reset's sequence number is believed to show. Middleboxes send resets
 /// with any numbers.
@@ -69,7 +72,7 @@ pub const BEHIND_A_HOLE: Limit = limit(32 * MIB, "waiting behind one hole in a T
 /// The busiest brokers hold about 100,000 connections.
 pub const FLOWS: Limit = limit(131_072, "TCP connections followed at once");
 /// A live capture or a pipe may run for days on a broker's host, whose memory is not ours to fill.
-pub const FLOWS_OF_A_STREAM: Limit = limit(50_000, FLOWS.what);
+pub const FLOWS_OF_A_RUNNING_CAPTURE: Limit = limit(50_000, FLOWS.what);
 /// A broker's connection can be silent for days and still be open. But a capture can also miss its
 /// end, so only this many of the silent ones are remembered.
 pub const SILENT_FLOWS: Limit = limit(16_384, "connections that are silent for over 30 minutes");
@@ -98,9 +101,9 @@ pub const TLS_FAILURES: usize = 16;
 
 /// How many bytes are kept to recognise a protocol. No greeting or frame that shows one is longer.
 pub const LONGEST_PROOF: usize = 2 * MIB;
-/// What is kept of a broker's stream until its protocol is known. A MetaQ value has 1 MiB at most
-/// by default.
-pub const HINDSIGHT: usize = MIB + MIB / 4;
+/// How much of a broker's stream is kept before its first recognised frame, so that a decoder can
+/// salvage the messages in it. A MetaQ value has 1 MiB at most by default.
+pub const KEPT_FOR_SALVAGE: usize = MIB + MIB / 4;
 
 /// How far into a connection of plain HTTP, on either side, a request for WebSocket is looked for.
 pub const AHEAD_OF_AN_UPGRADE: u64 = 64 * 1024;
@@ -184,8 +187,8 @@ pub const SELECTED_MESSAGES: Limit = limit(
     128_000_000,
     "messages between a publish and its last record",
 );
-/// `--conn NAME` keeps a handshake until the name comes, which takes one round trip and about 1
-/// KiB.
+/// `--conn NAME` keeps a handshake until the name comes, which takes one round trip and about
+/// 1 KiB. These cap the connections that wait, and the bytes and the commands of each.
 pub const UNNAMED_CONNECTIONS: usize = 1024;
 pub const UNNAMED_BYTES: usize = 8192;
 pub const UNNAMED_COMMANDS: u64 = 16;
@@ -209,7 +212,7 @@ pub const PUBLISHES_WAITING: usize = 262_144;
 pub const PUBLISHES_KEPT: usize = 32_768;
 /// How many publishes that cannot be told apart are searched for one that a queue still has.
 pub const TWINS_SEARCHED: usize = 256;
-/// How many of those are compared with a delivery for the same route and size.
+/// How many such publishes are compared with a delivery for the same route and size.
 pub const TWINS_COMPARED: usize = 16;
 /// A delivery whose virtual host was not captured is looked for in this many of those that were.
 pub const VHOSTS_SEARCHED: usize = 1024;
@@ -226,8 +229,8 @@ pub const REQUESTS_SEARCHED: usize = 256;
 pub const CHANNELS_SEARCHED: usize = 2048;
 /// A channel's latest settlements are remembered, to name the first of two acks.
 pub const SETTLEMENTS_KEPT: usize = 64;
-/// Once all channels together have room for this many more than [`FEWEST_SETTLEMENTS_KEPT`] each, no
-/// channel gets further room.
+/// Every channel can remember [`FEWEST_SETTLEMENTS_KEPT`] settlements. This caps the further room
+/// of all channels together.
 pub const SETTLEMENTS_IN_ALL: Limit = limit(32_768, "remembered settlements in all");
 pub const FEWEST_SETTLEMENTS_KEPT: usize = 4;
 /// How many of a channel's consumers count as active when it settles a delivery that was not
@@ -238,8 +241,8 @@ pub const CANCELLED_KEPT: usize = 64;
 /// How many of a connection's first commands and messages are compared with other connections', to
 /// find the two legs of a proxy.
 pub const LEG_EVENTS: usize = 64;
-/// How many hashes of the latest commands are kept for that. One leg is ahead of the other by a
-/// socket buffer at most.
+/// How many hashes of the latest commands are kept to find a proxy's legs. One leg is ahead of the
+/// other by a socket buffer at most.
 pub const LEG_DIGESTS: usize = 65_536;
 /// How many connections are remembered for each hash. Clients that start together send the same
 /// commands.
@@ -249,11 +252,12 @@ pub const ADDRESSES: usize = 65_536;
 /// How many routes, queues, brokers, clients and attempts to connect are each watched at once. A
 /// route takes about 1 KiB.
 pub const WATCHED: usize = 4096;
-/// With how many of its broker's other lost connections one is compared.
+/// A lost connection is compared with this many others that the same broker has lost.
 pub const LOSSES_COMPARED: usize = 256;
+/// How many past outages of brokers are remembered.
 pub const OUTAGES_KEPT: usize = 256;
-/// How many lost connections wait for their aftermath, in about 2 KiB each, which is less than they
-/// took while they were open.
+/// How many lost connections are kept until later packets show why they ended. Each takes about
+/// 2 KiB, which is less than it took while it was open.
 pub const LOST_CONNECTIONS: usize = 32_768;
 /// The links and sessions of one connection whose lack of credit is timed.
 pub const HOLDS: usize = 1024;
@@ -313,7 +317,8 @@ pub const HISTORY_OF_A_FILE: HistoryLimit = HistoryLimit {
     rows: 20_000_000,
     bytes: 32 << 30,
 };
-/// A stream may run for days on a broker's host, whose memory and disk are not ours to fill.
+/// A running capture may go on for days on a broker's host, whose memory and disk are not ours to
+/// fill.
 pub const HISTORY_OF_A_STREAM: HistoryLimit = HistoryLimit {
     rows: 500_000,
     bytes: 1 << 30,
@@ -325,7 +330,8 @@ pub const BROWSED_REQUESTS: usize = 65_536;
 pub const BROWSED_CONNECTIONS: usize = 200;
 /// The heartbeat gaps that a tab shows of one connection, and likewise its findings.
 pub const BROWSED_GAPS: usize = 100;
-/// The detail pane is laid out anew for every key, so it shows this much of a row.
+/// The detail pane is laid out anew for every key press, so it shows only this many of a row's
+/// items, of its links to other rows, and of the bytes of each value and of the body.
 pub const DETAIL_ITEMS: usize = 4000;
 pub const DETAIL_LINKS: usize = 200;
 pub const DETAIL_VALUE: usize = 2048;

@@ -72,6 +72,7 @@ struct Translation {
     last_used: Time,
 }
 
+/// Remembers recent packets and address translations, against which each new packet is checked.
 pub struct Copies {
     /// The latest packets. The fingerprint picks a packet's slot, and it replaces whatever was
     /// there.
@@ -82,7 +83,7 @@ pub struct Copies {
 impl Default for Copies {
     fn default() -> Self {
         Copies {
-            originals: vec![None; limits::ORIGINALS].into(),
+            originals: vec![None; limits::RECENT_PACKETS].into(),
             translations: HashMap::default(),
         }
     }
@@ -98,7 +99,7 @@ impl Copies {
         let fingerprint = fingerprint(header, ip);
         let time = header.stamp.time;
         let route = Route::of(header);
-        let slot = &mut self.originals[fingerprint as usize % limits::ORIGINALS];
+        let slot = &mut self.originals[fingerprint as usize % limits::RECENT_PACKETS];
         match *slot {
             Some(original)
                 if original.fingerprint == fingerprint && original.is_copied_by(header, ip) =>

@@ -7,7 +7,7 @@ use etherparse::{IpNumber, Ipv6Header, LaxIpSlice, LenSource, TcpOptionElement, 
 use super::copies::{Copies, IpFields};
 use super::fragments::Fragments;
 use super::icmp::RejectedSegment;
-use super::link::{self, CUT, Layer};
+use super::link::{self, DAMAGED, Layer};
 use super::segment::{Control, Endpoint, Header, Segment, Seq, flow_hash};
 use super::tunnel;
 use crate::capture::{Packet, made_up};
@@ -87,19 +87,19 @@ impl Dissector {
         while descent.layers_left > 0 {
             descent.layers_left -= 1;
             layer = match layer {
-                Layer::Ethernet(data) => link::ethernet(data).unwrap_or(CUT),
+                Layer::Ethernet(data) => link::ethernet(data).unwrap_or(DAMAGED),
                 Layer::Typed(ether_type, data) => {
-                    link::by_ether_type(ether_type, data).unwrap_or(CUT)
+                    link::by_ether_type(ether_type, data).unwrap_or(DAMAGED)
                 }
                 Layer::Other(name) => return Err(name),
                 Layer::Ip(data) => match &LaxIpSlice::from_slice(data) {
-                    Err(_) => CUT,
+                    Err(_) => DAMAGED,
                     Ok((ip, _)) if ip.is_fragmenting_payload() => {
                         return self.defragment(ip, descent);
                     }
                     Ok((ip, _)) => {
                         let datagram = Datagram::of(ip, data.len(), descent.cut);
-                        match self.open(ip, datagram, descent) {
+                        match self.enter_datagram(ip, datagram, descent) {
                             Some(inner) => inner,
                             None => return Ok(()),
                         }
@@ -126,7 +126,7 @@ impl Dissector {
             payload: &payload,
             cut: 0,
         };
-        match self.open(ip, datagram, descent) {
+        match self.enter_datagram(ip, datagram, descent) {
             Some(inner) => self.peel(inner, descent),
             None => Ok(()),
         }
@@ -135,7 +135,7 @@ impl Dissector {
     /// Delivers the datagram's segment and returns `None` if it is TCP. Otherwise returns the next
     /// layer.
     #[inline(always)]
-    fn open<'a>(
+    fn enter_datagram<'a>(
         &mut self,
         ip: &LaxIpSlice<'_>,
         datagram: Datagram<'a>,
@@ -147,7 +147,7 @@ impl Dissector {
             return Some(datagram.inner());
         }
         let Some(mut segment) = datagram.tcp(descent.stamp) else {
-            return Some(CUT);
+            return Some(DAMAGED);
         };
         let payload_length = segment.length();
         let ip_fields = match ip {
@@ -205,7 +205,7 @@ impl<'a> Datagram<'a> {
             IpNumber::ENCAPSULATING_SECURITY_PAYLOAD => Some(Layer::Other("IPsec")),
             _ => Some(Layer::Other("other IP")),
         };
-        layer.unwrap_or(CUT)
+        layer.unwrap_or(DAMAGED)
     }
 
     /// Reads the payload as TCP. Returns `None` if the TCP header is cut short or damaged.

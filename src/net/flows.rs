@@ -13,7 +13,7 @@ use crate::limits::{self, Limit};
 use crate::model::{Ends, FlowId, Interest, Listener, Roles, Sides, Span, Stamp, Time};
 use crate::util::budget::Budget;
 
-/// How long an idle connection is remembered, unless it is a broker's and open.
+/// How long an idle connection is remembered, unless it is an open connection to a broker.
 const IDLE_LIFETIME: Span = Span::seconds(120);
 /// A broker's connection is taken to be silent after this long, which is more than any heartbeat
 /// interval in use.
@@ -34,6 +34,7 @@ pub struct Flows<L: Listener> {
     /// The memory for segments that wait behind holes.
     budget: Budget,
     next_sweep: Time,
+    /// When the listener is next told that time has passed in a running capture.
     next_review: Time,
     segments_since_sweep: usize,
 }
@@ -91,7 +92,8 @@ impl<L: Listener> Flows<L> {
         };
         let hash = flow_hash(rejected.source, rejected.destination);
         let is_quoted = |flow: &Flow<L>| flow.hash == hash;
-        // The error does not queue, so it must not overtake a SYN that does.
+        // An ICMP error is handled at once, so if its SYN is still in the look-ahead queue, that
+        // has to be taken out first.
         if self.table.find(hash, |flow| is_quoted(flow)).is_none()
             && let Some(queued) = self.lookahead.take(&syn)
         {
@@ -205,7 +207,8 @@ impl<L: Listener> Flows<L> {
         }
     }
 
-    /// Gives a segment to its connection, unless it may and must wait.
+    /// Gives a segment to its connection, unless waiting is allowed and earlier bytes may still
+    /// come.
     #[inline(always)]
     fn accept(&mut self, segment: &Segment<'_>, waiting: Waiting) -> Acceptance {
         let header = &segment.header;

@@ -4,6 +4,7 @@ use super::icmp::RejectedSegment;
 use super::segment::{Control, Endpoint, Header, Segment, Seq};
 use crate::model::{Progress, Stamp};
 
+/// How far the handshake of one connection has got.
 #[derive(Default)]
 pub enum Handshake {
     /// No SYN has been captured.
@@ -100,6 +101,7 @@ impl Handshake {
 }
 
 impl Syn {
+    /// Returns what a later segment shows to have become of this SYN, if it shows anything.
     fn progress(&self, header: &Header) -> Option<Progress> {
         if header.source == self.client {
             match (header.control, header.ack) {

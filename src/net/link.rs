@@ -27,7 +27,7 @@ impl<'a> Layer<'a> {
 }
 
 /// A packet that ends inside a header, or whose header makes no sense.
-pub const CUT: Layer = Layer::Other("cut or damaged");
+pub const DAMAGED: Layer = Layer::Other("cut or damaged");
 pub const NOT_IP: Layer = Layer::Other("non-IP");
 
 pub const MPLS: EtherType = EtherType(0x8847);
@@ -67,7 +67,7 @@ pub fn outermost(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
         LinkType::ETHERNET => Some(Layer::Ethernet(data)),
         LinkType::PKTAP | LinkType::PKTAP_ON_MACOS => match pktap(data) {
             Some((real_link, packet)) => plain_link(real_link, packet),
-            None => Some(CUT),
+            None => Some(DAMAGED),
         },
         _ => plain_link(link, data),
     }
@@ -95,7 +95,7 @@ fn plain_link(link: LinkType, data: &[u8]) -> Option<Layer<'_>> {
         LinkType::CISCO_HDLC => after_header(data, CISCO_HDLC_HEADER),
         _ => return None,
     };
-    Some(layer.unwrap_or(CUT))
+    Some(layer.unwrap_or(DAMAGED))
 }
 
 /// Reads a big-endian number.

@@ -36,6 +36,7 @@ pub enum Content {
     Other,
 }
 
+/// What is needed to compute a TCP segment's checksum again.
 #[derive(Clone)]
 pub struct Tcp {
     /// The offset of the TCP header in the packet.
@@ -99,7 +100,7 @@ impl Layout {
             payload,
             cut: 0,
         };
-        if let Some(layer) = search.open(datagram) {
+        if let Some(layer) = search.enter_datagram(datagram) {
             search.descend(layer);
         }
         search.finish()
@@ -223,7 +224,7 @@ impl<'a> Search<'a> {
         let datagram = Datagram::of(&ip, data.len(), self.cut);
         let header = match FragmentHeader::of(&ip) {
             Some(header) if ip.is_fragmenting_payload() => header,
-            _ => return self.open(datagram),
+            _ => return self.enter_datagram(datagram),
         };
 
         // A fragment cannot be read on its own, so all that follows its IP header is payload.
@@ -240,7 +241,7 @@ impl<'a> Search<'a> {
     }
 
     /// Reads the header that starts a datagram. Returns the layer within it, if there is one.
-    fn open(&mut self, datagram: Datagram<'a>) -> Option<Layer<'a>> {
+    fn enter_datagram(&mut self, datagram: Datagram<'a>) -> Option<Layer<'a>> {
         self.is_inside_ip = true;
         let Range { start, end } = self.range_of(datagram.payload);
         let (header_length, checksum_at) = match (datagram.protocol, datagram.payload) {

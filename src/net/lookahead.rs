@@ -71,6 +71,7 @@ impl Queued {
     }
 }
 
+/// The queue of segments that are held back, for all connections together.
 #[derive(Default)]
 pub struct Lookahead {
     /// The segments, in the order in which they were captured.

@@ -26,14 +26,15 @@ use crate::util::budget::Budget;
 pub struct Pipeline<'a> {
     /// The TCP connections. They own the engine, which is their listener.
     flows: Flows<Engine<'a>>,
-    /// Set if packets are being saved. The engine logs there which of their bytes may be.
+    /// Set if packets are being saved. The engine logs there which bytes are safe to save.
     clearances: Option<ClearanceLog>,
     disclosure: Disclosure,
     counts: CaptureCounts,
     /// The stamp of the latest packet, in steady time.
     latest: Stamp,
+    /// Converts the capture's time to *steady* time, which leaves out the jumps of its clock.
     clock: Clock,
-    /// The time of the last tick that had one.
+    /// The steady time of a running capture's latest tick.
     last_tick: Option<Time>,
     /// Set until the packets have passed the last time at which a live capture dropped some.
     drop_period: Option<DropPeriod>,
@@ -57,8 +58,9 @@ impl<'a> Pipeline<'a> {
     pub fn new(settings: Settings, sink: &'a mut dyn Sink) -> Self {
         let clearances = settings.clearances.clone();
         let disclosure = settings.disclosure;
+        // Findings are announced early only in a running capture.
         let most_flows = if settings.analysis.announce {
-            &limits::FLOWS_OF_A_STREAM
+            &limits::FLOWS_OF_A_RUNNING_CAPTURE
         } else {
             &limits::FLOWS
         };

@@ -1,4 +1,7 @@
 //! A connection whose protocol is known: its decoder, and a framer for each direction.
+//!
+//! A *side* is an end of the stream as TCP reassembly has labelled it, which may be a guess. A
+//! *role* is what that end really is, as the protocol's own bytes show.
 
 use super::framer::Framer;
 use super::hidden_layer::HiddenLayer;
@@ -15,6 +18,7 @@ use crate::protocol::{Beginning, Context, Decoder, Emitter, foreign};
 
 /// A connection that is being decoded.
 pub struct Decoding {
+    /// The observer's name for the connection.
     pub(super) handle: Handle,
     decoder: Box<dyn Decoder>,
     context: Context,
@@ -24,7 +28,8 @@ pub struct Decoding {
     framers: Sides<Option<Framer>>,
     /// When each role last sent bytes.
     last_sent: Sides<Stamp>,
-    /// Set after a late start, until the client's frames have shown that no layer wraps them.
+    /// A layer, such as WebSocket, that may wrap the frames although it has not shown yet. It is
+    /// set if the capture began mid-stream, until the client's frames rule the layer out.
     pub(super) hidden_layer: Option<Box<HiddenLayer>>,
 }
 
@@ -41,13 +46,14 @@ impl Decoding {
         self.framers[from.role_if_client_is(self.client)].as_ref()
     }
 
-    /// Has the server's framer stop at a header of the hidden layer, or at none if that is ruled out.
+    /// Tells the server's framer to stop if it meets a header of the hidden layer. Once that layer
+    /// has been ruled out, this tells the framer to stop looking for one.
     pub(super) fn watch_for_layer(&mut self) {
         if let Some(framer) = &mut self.framers[Side::Server] {
             framer.halt_at(
                 self.hidden_layer
                     .as_ref()
-                    .map(|it| it.signs.stands_for_frame),
+                    .map(|hidden| hidden.signs.stands_for_frame),
             );
         }
     }
@@ -105,9 +111,11 @@ impl<O: Observer> Sessions<O> {
             let budget = &self.context.bytes;
             decoding.hidden_layer = HiddenLayer::around(ends, recogniser, descriptor, budget);
         }
-        recogniser
-            .replay(|from, stamp, event| self.decode_in_doubt(&mut decoding, from, stamp, event));
-        // The replay has no gaps, but one may have taken the answer to something that was replayed.
+        recogniser.replay(|from, stamp, event| {
+            self.decode_holding_flaws(&mut decoding, from, stamp, event)
+        });
+        // The replay leaves out gaps. If one came after the peer's first replayed bytes, it may
+        // have held the answer to them, so the decoder is told that bytes went unseen.
         for side in Side::BOTH {
             if let Some(gap) = recogniser.buffers[side].latest_gap
                 && let Some(&(_, first_kept)) = recogniser.buffers[!side].segments.front()
@@ -169,6 +177,8 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
+    /// Passes one event to the side's framer and decoder. A TCP signal goes straight to the
+    /// observer.
     #[inline(always)]
     pub(super) fn decode(
         &mut self,
@@ -208,7 +218,7 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Like [`decode`](Self::decode), but a flaw that the hidden layer could explain is held back.
-    pub(super) fn decode_in_doubt(
+    pub(super) fn decode_holding_flaws(
         &mut self,
         decoding: &mut Decoding,
         from: Side,
@@ -217,7 +227,10 @@ impl<O: Observer> Sessions<O> {
     ) {
         if let StreamEvent::Bytes(bytes) = event
             && from != decoding.client
-            && let Some(hidden) = decoding.hidden_layer.as_mut().filter(|it| it.is_likely)
+            && let Some(hidden) = decoding
+                .hidden_layer
+                .as_mut()
+                .filter(|hidden| hidden.is_likely)
             && let Some(framer) = &mut decoding.framers[Side::Server]
         {
             let out = &mut Emitter::new(
@@ -235,7 +248,8 @@ impl<O: Observer> Sessions<O> {
         }
     }
 
-    /// Gives the decoder new streams, which start anywhere within a frame and are cleared in `log`.
+    /// Replaces both framers, because the decoder is moving inside a layer. The new streams may
+    /// start within a frame, and `log` records which of their bytes may be saved.
     pub(super) fn restart_streams(
         &mut self,
         decoding: &mut Decoding,
@@ -304,7 +318,7 @@ fn real_client_side(ends: &Ends, recogniser: &Recogniser, found: Recognition) ->
     }
     let peer = &recogniser.buffers[!found.side];
     let role = match peer.stage_to_plain_peer() {
-        // Only a broker answers a stranger with a protocol header.
+        // Only a broker answers the bytes of another protocol with its own protocol header.
         Stage::Foreign(_) => Some(Side::Server),
         _ => found.role,
     };
@@ -316,7 +330,8 @@ fn real_client_side(ends: &Ends, recogniser: &Recogniser, found: Recognition) ->
     }
 }
 
-/// Returns the part of a foreign peer's bytes that holds no secret, and so may be saved.
+/// For a side that speaks another protocol than its peer, returns the first bytes that hold no
+/// secret, and so may be saved.
 fn harmless_start(buffer: &ProbeBuffer) -> &[u8] {
     match buffer.stage {
         // A TLS hello that met a server without TLS is an example.

@@ -1,5 +1,7 @@
 //! Feeds a connection of unknown protocol to its [`Recogniser`], and hands the connection over to a
 //! decoder or a layer once there is enough evidence.
+//!
+//! A *foreign* protocol is one that we do not decode, such as HTTP.
 
 use super::probe_buffer::{Recognition, Stage};
 use super::recognise::Recogniser;
@@ -8,7 +10,8 @@ use crate::model::{Ends, Listener, Observer, Other, Side, Signal, Stamp, StreamE
 use crate::protocol::{EarlierBytes, foreign};
 
 impl<O: Observer> Sessions<O> {
-    /// Returns the session that takes over, once it is clear what the connection is.
+    /// Gives the recogniser one event. Returns the session that takes over, once it is clear what
+    /// the connection is.
     pub(super) fn recognise(
         &mut self,
         ends: &Ends,
@@ -21,7 +24,8 @@ impl<O: Observer> Sessions<O> {
             return Some(layered);
         }
 
-        // After one of these, no more bytes will follow on those that the side has sent.
+        // After a gap, a FIN or a reset, nothing will continue the bytes that the side has sent, so
+        // the evidence so far has to decide.
         let breaks_off = matches!(
             event,
             StreamEvent::Gap(_) | StreamEvent::Signal(Signal::Fin | Signal::Reset)
@@ -33,13 +37,14 @@ impl<O: Observer> Sessions<O> {
         };
         if matches!(event, StreamEvent::Bytes(_))
             && recogniser.has_found_frame(from)
-            && let Some(layered) = self.try_around_find(ends, recogniser, from)
+            && let Some(layered) = self.try_layer_around_frame(ends, recogniser, from)
         {
             return Some(layered);
         }
         let recognition = recognition.filter(|found| {
             !self.is_payload(ends, recogniser, found) && !recogniser.trial.explains(found.side)
         });
+        // The few bytes that name a foreign protocol hold no secret, so `-w` may save them.
         if let Some(signature) = recogniser.buffers[from].signature.take()
             && let Some(log) = &recogniser.log
         {
@@ -47,7 +52,7 @@ impl<O: Observer> Sessions<O> {
         }
 
         let layer = if breaks_off {
-            recogniser.possible_layer()
+            recogniser.likely_layer()
         } else {
             recogniser.certain_layer()
         };
@@ -94,7 +99,8 @@ impl<O: Observer> Sessions<O> {
             && !self.serves(ends.addresses[Side::Server].port())
     }
 
-    /// Makes the session that follows a recogniser, from what that has found.
+    /// Makes the session that replaces a recogniser: a decoder if `recognition` names a protocol,
+    /// or else a layer, a broker's connection that cannot be read, or other traffic.
     pub(super) fn take_over(
         &mut self,
         ends: &Ends,
@@ -109,12 +115,12 @@ impl<O: Observer> Sessions<O> {
         }
         if let Some(recognition) = recognition {
             Session::Broker(self.open_decoding(ends, recogniser, recognition))
-        } else if let Some(kind) = recogniser.possible_layer() {
+        } else if let Some(kind) = recogniser.likely_layer() {
             Session::Layered(self.open_layer(ends, recogniser, kind))
         } else if let Some(stand_in) = recogniser.stand_in.take() {
-            Session::Sealed(stand_in)
+            Session::Opaque(stand_in)
         } else if recogniser.troubled_since().is_some() && recogniser.wrapping.tls.is_none() {
-            Session::Sealed(self.open_unrecognised(ends, recogniser))
+            Session::Opaque(self.open_unrecognised(ends, recogniser))
         } else {
             Session::Other(describe(ends, recogniser))
         }

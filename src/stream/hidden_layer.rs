@@ -1,12 +1,14 @@
 //! Corrects the reading of a connection that turns out to run inside a layer.
 //!
-//! A capture can start inside one long WebSocket message from the server, which holds many frames of
-//! the protocol inside. Nothing in those bytes shows the layer, so they are decoded as they are. The
-//! layer shows later: a header stands where the server's next frame is due, or the client's first
-//! bytes are a masked frame. The decoder then moves inside the layer, and goes on with all that it knows.
+//! A capture can start inside one long WebSocket message from the server, which holds many frames
+//! of the broker's protocol. Nothing in those bytes shows the layer, so they are decoded as they
+//! are. The layer shows later: a WebSocket header stands where the server's next frame is due, or
+//! the client's first bytes are a masked WebSocket frame. The decoder then moves inside the layer,
+//! and keeps its state.
 //!
-//! A header that stands within one of the protocol's frames does not show the layer, but makes that
-//! frame look malformed. So the server's flaws are held back until the layer has been ruled out.
+//! A header that lies within one of the protocol's frames does not show the layer, but makes that
+//! frame look malformed. So the server's decoding errors (its *flaws*) are held back until the
+//! layer has been ruled out.
 
 use std::mem;
 
@@ -21,8 +23,10 @@ use crate::util::budget::Budget;
 /// A layer that has not been ruled out, with all that is needed to open it.
 pub struct HiddenLayer {
     kind: &'static LayerKind,
+    /// The tests by which the layer shows itself.
     pub signs: &'static Signs,
     ends: Ends,
+    /// An empty recogniser, from which the layer is opened if it shows.
     recogniser: Recogniser,
     protocol: &'static Protocol,
     /// Whether the layer is a likelier cause of a flaw than the broker is. That is not so on the
@@ -42,12 +46,12 @@ impl HiddenLayer {
     ) -> Option<Box<Self>> {
         let is_plain_port = |port| descriptor.ports.first() == Some(&port);
         let (kind, signs) =
-            (recogniser.possible_layers()).find_map(|kind| Some((kind, kind.signs?)))?;
+            (recogniser.remaining_layers()).find_map(|kind| Some((kind, kind.signs?)))?;
         Some(Box::new(HiddenLayer {
             kind,
             signs,
             ends: *ends,
-            recogniser: recogniser.afresh(budget),
+            recogniser: recogniser.for_later_bytes(budget),
             protocol: descriptor.protocol,
             is_likely: !(ends.addresses.0.iter()).any(|end| is_plain_port(end.port())),
             flaw: None,
@@ -109,7 +113,7 @@ impl<O: Observer> Sessions<O> {
         let layer_start = if is_masked {
             start
         } else {
-            self.decode_in_doubt(decoding, from, stamp, StreamEvent::Bytes(segment));
+            self.decode_holding_flaws(decoding, from, stamp, StreamEvent::Bytes(segment));
             if decoding.framer(client)?.is_sure() {
                 self.rule_out_layer(decoding);
             }
@@ -126,7 +130,7 @@ impl<O: Observer> Sessions<O> {
 
     /// Reports the flaw that was held back, which is the broker's own after all.
     fn rule_out_layer(&mut self, decoding: &mut Decoding) {
-        if let Some((stamp, flaw)) = decoding.hidden_layer.take().and_then(|it| it.flaw) {
+        if let Some((stamp, flaw)) = decoding.hidden_layer.take().and_then(|hidden| hidden.flaw) {
             self.observer
                 .observe(decoding.handle, Side::Server, stamp, Event::Fault(flaw));
         }

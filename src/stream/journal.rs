@@ -1,4 +1,5 @@
-//! Keeps what TCP does on a connection until its protocol is known, and it can be reported.
+//! Keeps what TCP does on a connection until its protocol is known. Only then is the connection
+//! reported, and these signals with it.
 
 use std::collections::VecDeque;
 
@@ -21,13 +22,15 @@ pub struct Journal {
     latest: VecDeque<Entry>,
     /// What still matters of each side's older signals.
     older: Sides<Older>,
-    /// How many timeouts in a row each side has had.
+    /// How many times in a row each side has retransmitted without being acknowledged.
     timeouts: Sides<u8>,
+    /// Whether either side has sent a FIN or a reset.
     has_hung_up: bool,
-    /// When a side first had a zero window, or first retransmitted again and again.
+    /// When a side first had a zero window, or first retransmitted twice in a row.
     pub troubled_since: Option<Stamp>,
 }
 
+/// A summary of one side's signals that no longer fit in the journal.
 #[derive(Default)]
 struct Older {
     last_data: Option<Stamp>,
@@ -57,6 +60,7 @@ impl Journal {
         });
     }
 
+    /// Moves the oldest signal into its side's summary.
     fn retire_oldest(&mut self) {
         let Some(entry) = self.latest.pop_front() else {
             return;
@@ -73,7 +77,8 @@ impl Journal {
         }
     }
 
-    /// Forgets the signals so far, except for a window that is still zero.
+    /// Forgets the signals so far, except for when each side last sent data, and for a window that
+    /// is still zero.
     pub fn forget(&mut self) {
         while !self.latest.is_empty() {
             self.retire_oldest();
@@ -89,7 +94,8 @@ impl Journal {
         for from in Side::BOTH {
             let older = &self.older[from];
             let signals = [
-                // The data before this is forgotten, so the time up to it is no silence.
+                // The side's earlier data has been forgotten. `DataAhead` says that some is
+                // missing, so that the time before does not count as silence.
                 older.last_data.map(|stamp| (stamp, Signal::DataAhead)),
                 older.last_data.map(|stamp| (stamp, Signal::Data)),
                 older

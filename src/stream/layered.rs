@@ -18,6 +18,7 @@ use crate::model::{
 /// of those that are waiting. Whichever lets go of it last ends it.
 pub type SharedLayered = Rc<RefCell<Layered>>;
 
+/// One layer of a connection, with the session for the stream inside it.
 pub struct Layered {
     kind: &'static LayerKind,
     layer: Box<dyn Layer>,
@@ -29,6 +30,7 @@ pub struct Layered {
 }
 
 impl Layered {
+    /// Returns how much the connection's bytes are still wanted.
     pub fn interest(&self) -> Interest {
         let interest = self.inner.interest();
         // A layer's records are saved whatever they carry, so it must go on receiving them.
@@ -53,6 +55,7 @@ impl Layered {
         self.layer.is_proven() || self.inner.handle().is_some()
     }
 
+    /// Returns whether the layer knows where the side's next frame starts.
     pub fn is_in_step(&self, from: Side) -> bool {
         self.layer.is_in_step(from)
     }
@@ -62,6 +65,7 @@ impl Layered {
         matches!(&self.inner, Session::Unknown(_, recogniser) if recogniser.best_guess().is_some())
     }
 
+    /// Returns how far the stream inside has been cleared for saving.
     fn inner_progress(&self) -> InnerProgress {
         match &self.inner {
             Session::Other(_) => InnerProgress::Foreign,
@@ -213,7 +217,7 @@ impl<O: Observer> Inner for InnerSession<'_, O> {
         }
     }
 
-    fn is_brokers(&self) -> bool {
+    fn is_broker_connection(&self) -> bool {
         self.session.handle().is_some()
     }
 
@@ -222,20 +226,20 @@ impl<O: Observer> Inner for InnerSession<'_, O> {
     }
 
     fn give_up(&mut self, unreadable: Unreadable) -> Afterwards {
-        if self.is_brokers() {
+        if self.is_broker_connection() {
             return Afterwards::KeepReading;
         }
         let server = self.ends.addresses[!unreadable.client];
-        let is_brokers = unreadable.names_broker || self.sessions.serves(server.port());
+        let is_to_broker = unreadable.names_broker || self.sessions.serves(server.port());
         *self.session = match &*self.session {
-            Session::Unknown(_, recogniser) if is_brokers => {
+            Session::Unknown(_, recogniser) if is_to_broker => {
                 let unreadable = Unreadable {
                     wrapping: unreadable.wrapping.within(self.outer),
                     ..unreadable
                 };
-                Session::Sealed(
+                Session::Opaque(
                     self.sessions
-                        .open_sealed(self.ends, recogniser, &unreadable),
+                        .open_opaque(self.ends, recogniser, &unreadable),
                 )
             }
             _ => Session::Other(Other::Connections(self.title)),

@@ -6,6 +6,10 @@
 //! 2. A layer, such as TLS or WebSocket, unwraps the bytes. What it carries starts again at stage 1.
 //! 3. A `Framer` for each direction cuts the bytes into frames, across segments and holes, and hands
 //!    them to the protocol's decoder.
+//!
+//! `session` holds the state of a connection, and passes each event to the file for that state:
+//! `hand_over` while the protocol is unknown, and then `layered`, `decoding` or `opaque`. `trial`
+//! and `hidden_layer` find a layer whose start the capture lacks.
 
 mod decoding;
 mod framer;
@@ -14,10 +18,10 @@ mod hidden_layer;
 mod journal;
 mod layered;
 mod layers;
+mod opaque;
 mod probe_buffer;
-mod ration;
 mod recognise;
-mod sealed;
+mod search_quota;
 mod session;
 mod trial;
 

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 
 use super::layers::{LONGEST_FRAME_HEADER, LayerKind};
-use super::ration::Ration;
+use super::search_quota::SearchQuota;
 use crate::limits::LONGEST_PROOF;
 use crate::model::{Gap, Side, Stamp};
 use crate::protocol::{DESCRIPTORS, Descriptor, Probe, Search, foreign};
 use crate::util::budget::{Budget, Buffer};
 
-/// Every search keeps the last few bytes. If it keeps more than this, it may have the start of a
-/// frame.
+/// A search that finds nothing still keeps the last few bytes. If more than this many are left, a
+/// protocol is waiting for the rest of what may be a frame.
 const USUAL_REMAINDER: usize = 256;
 
 /// The bytes of one side that may still show its protocol.
@@ -22,20 +22,21 @@ pub struct ProbeBuffer {
     /// The offset at which each segment in `bytes` ends, and when it came.
     pub segments: VecDeque<(u64, Stamp)>,
     pub stage: Stage,
-    /// The capture holds the start of this side's stream.
+    /// Whether the capture holds the start of this side's stream.
     pub has_start: bool,
-    /// All the bytes that were lost before anything was recognised, and when the first were.
+    /// The time of the first gap, and the size of all gaps together.
     pub gap: Option<(Stamp, Gap)>,
-    /// When the latest of them were.
+    /// The time of the latest gap.
     pub latest_gap: Option<Stamp>,
-    /// How many bytes to keep although no frame starts in them. See `EarlierBytes::Salvaged`.
-    pub hindsight: usize,
+    /// Up to this many bytes are kept although no frame starts in them, because some decoders can
+    /// salvage messages from the rest of a long frame.
+    pub salvage_limit: usize,
     /// Where the bytes that name a foreign protocol lie, until they have been cleared for saving.
     pub signature: Option<std::ops::Range<u64>>,
-    /// It is `None` if every byte is to be searched.
-    pub ration: Option<Ration>,
-    /// The latest search has found a frame.
-    has_found: bool,
+    /// How much more may be searched. It is `None` if every byte is to be searched.
+    pub quota: Option<SearchQuota>,
+    /// Whether the latest search found a frame.
+    has_found_frame: bool,
     /// How far into `bytes` each protocol has ruled out a frame.
     searched: [usize; DESCRIPTORS.len()],
 }
@@ -74,10 +75,10 @@ impl ProbeBuffer {
             has_start: false,
             gap: None,
             latest_gap: None,
-            hindsight: 0,
+            salvage_limit: 0,
             signature: None,
-            ration: None,
-            has_found: false,
+            quota: None,
+            has_found_frame: false,
             searched: [0; DESCRIPTORS.len()],
         }
     }
@@ -88,7 +89,8 @@ impl ProbeBuffer {
         self.has_start = true;
     }
 
-    /// Returns its stage as a peer that uses no layer sees it. To such a peer, a layer is foreign.
+    /// Returns the stage, with a layer counted as a foreign protocol. That is how it looks to a
+    /// peer without the layer, as when a TLS hello reaches a plain port.
     pub fn stage_to_plain_peer(&self) -> Stage {
         match self.stage {
             Stage::Layer(kind) => Stage::Foreign(Some(kind.title)),
@@ -100,8 +102,10 @@ impl ProbeBuffer {
         matches!(self.stage, Stage::Foreign(_))
     }
 
+    /// Appends a segment. If it is not worth searching or there is no room, this drops it, and the
+    /// bytes before it too.
     pub fn push(&mut self, stamp: Stamp, bytes: &[u8]) {
-        if self.is_foreign() || self.passes_over(stamp, bytes.len()) {
+        if self.is_foreign() || self.is_over_quota(stamp, bytes.len()) {
             self.discard_all();
             self.offset += bytes.len() as u64;
         } else if self.bytes.len() < LONGEST_PROOF && self.bytes.append(bytes).is_ok() {
@@ -115,17 +119,17 @@ impl ProbeBuffer {
         }
     }
 
-    /// Returns whether the search has no ration left for this segment.
-    fn passes_over(&mut self, stamp: Stamp, length: usize) -> bool {
-        let has_lead = self.has_found || self.bytes.len() > USUAL_REMAINDER;
-        let ration = self
-            .ration
+    /// Returns whether the search has no quota left for this segment.
+    fn is_over_quota(&mut self, stamp: Stamp, length: usize) -> bool {
+        let may_continue_frame = self.has_found_frame || self.bytes.len() > USUAL_REMAINDER;
+        let quota = self
+            .quota
             .as_mut()
             .filter(|_| self.stage == Stage::Searching);
-        ration.is_some_and(|ration| !ration.admits(stamp.time, length, has_lead))
+        quota.is_some_and(|quota| !quota.admits(stamp.time, length, may_continue_frame))
     }
 
-    /// Drops the bytes so far, and takes the next for the first that were seen.
+    /// Drops the bytes so far, and goes on at `stage` as if the capture began here.
     pub fn restart(&mut self, stage: Stage) {
         self.discard_all();
         self.has_start = false;
@@ -140,7 +144,8 @@ impl ProbeBuffer {
         self.discard_all();
     }
 
-    pub fn lose(&mut self, stamp: Stamp, gap: Gap) {
+    /// Records that the capture lacks the side's next bytes.
+    pub fn note_gap(&mut self, stamp: Stamp, gap: Gap) {
         self.lose_place();
         self.offset += gap.bytes;
         self.latest_gap = Some(stamp);
@@ -157,7 +162,7 @@ impl ProbeBuffer {
 
     /// Returns how many of the first bytes are of no use to any decoder.
     fn useless(&self) -> usize {
-        if self.bytes.len() > self.hindsight {
+        if self.bytes.len() > self.salvage_limit {
             self.ruled_out()
         } else {
             0
@@ -191,7 +196,7 @@ impl ProbeBuffer {
         self.segments.drain(..passed);
     }
 
-    /// Looks for a protocol in the bytes so far. `side` is whose they are.
+    /// Looks for a protocol in the bytes so far, which `side` has sent.
     pub fn examine(&mut self, side: Side) -> Option<Recognition> {
         if self.stage == Stage::Greeting
             && let Some(greeting) = self.read_greeting(side)
@@ -205,8 +210,8 @@ impl ProbeBuffer {
         }
     }
 
-    /// Returns the protocol whose plain heartbeat has been in each of several segments, and nothing
-    /// else. `side` is whose they are.
+    /// Recognises an idle connection, on which `side` has sent several segments that each hold one
+    /// heartbeat and nothing else. This is for heartbeats too plain to show a protocol singly.
     pub fn recognise_heartbeats(&self, side: Side) -> Option<Recognition> {
         if self.has_start || self.stage != Stage::Greeting || self.segments.len() < 2 {
             return None;
@@ -281,13 +286,13 @@ impl ProbeBuffer {
                 }
             }
         }
-        self.has_found = best.is_some();
+        self.has_found_frame = best.is_some();
         // The bytes ahead of a frame may show that it lies inside a layer.
         if best.is_none() {
             let count = self.useless().saturating_sub(LONGEST_FRAME_HEADER);
             self.discard(count);
-            if let Some(ration) = &mut self.ration {
-                ration.spend(count);
+            if let Some(quota) = &mut self.quota {
+                quota.spend(count);
             }
         }
         best

@@ -6,11 +6,11 @@
 
 use super::journal::Journal;
 use super::layers::{Form, LAYERS, LayerKind, Wrapping};
+use super::opaque::Opaque;
 use super::probe_buffer::{ProbeBuffer, Recognition, Stage};
-use super::ration::Ration;
-use super::sealed::Sealed;
+use super::search_quota::SearchQuota;
 use super::trial::Trial;
-use crate::limits::{AHEAD_OF_AN_UPGRADE, HINDSIGHT};
+use crate::limits::{AHEAD_OF_AN_UPGRADE, KEPT_FOR_SALVAGE};
 use crate::model::{FlowLog, Gap, Roles, Side, Sides, Signal, Stamp, StreamEvent};
 use crate::protocol::Probe;
 use crate::util::budget::Budget;
@@ -26,6 +26,7 @@ pub struct Recogniser {
     layers: Vec<&'static LayerKind>,
     /// What those layers say about the connection.
     pub wrapping: Wrapping,
+    /// How the source has decided which side is the client.
     pub roles: Roles,
     /// Records which of these bytes `-w` may save. It is `None` if nothing is being saved.
     pub log: Option<FlowLog>,
@@ -33,9 +34,9 @@ pub struct Recogniser {
     pub trial: Trial,
     /// The TCP signals so far.
     pub journal: Journal,
-    /// The connection as it was reported, if a running capture has had to report trouble in its TCP
-    /// before its protocol was known.
-    pub stand_in: Option<Sealed>,
+    /// A connection without a protocol that has been reported in place of this one. A running
+    /// capture does that to announce a zero window or retransmissions before the protocol is known.
+    pub stand_in: Option<Opaque>,
     candidate: Option<Candidate>,
     last_sender: Option<Side>,
 }
@@ -55,7 +56,7 @@ impl Recogniser {
         // On a broker's port, we may have joined in the middle of a long frame. Its rest proves no
         // protocol, but the messages in it can be read once later frames have.
         if roles == Roles::Port {
-            buffers[Side::Server].hindsight = HINDSIGHT;
+            buffers[Side::Server].salvage_limit = KEPT_FOR_SALVAGE;
         }
         Recogniser {
             buffers,
@@ -72,7 +73,7 @@ impl Recogniser {
     }
 
     /// Returns an empty recogniser for a later part of the same stream.
-    pub fn afresh(&self, budget: &Budget) -> Self {
+    pub fn for_later_bytes(&self, budget: &Budget) -> Self {
         Recogniser {
             layers: self.layers.clone(),
             wrapping: self.wrapping.clone(),
@@ -82,9 +83,9 @@ impl Recogniser {
     }
 
     /// Says that no port suggests a broker, so that a busy stream is searched only in samples.
-    pub fn ration_search(&mut self) {
+    pub fn limit_search(&mut self) {
         for buffer in &mut self.buffers.0 {
-            buffer.ration = Some(Ration::full());
+            buffer.quota = Some(SearchQuota::full());
         }
     }
 
@@ -96,7 +97,10 @@ impl Recogniser {
         });
         let mut buffers = Sides::from_fn(|side| {
             let mut fresh = ProbeBuffer::new(budget);
-            fresh.ration = self.buffers[side].ration.as_ref().map(|_| Ration::full());
+            fresh.quota = self.buffers[side]
+                .quota
+                .as_ref()
+                .map(|_| SearchQuota::full());
             if is_untouched[side] {
                 std::mem::replace(&mut self.buffers[side], fresh)
             } else {
@@ -133,8 +137,8 @@ impl Recogniser {
         }
     }
 
-    /// Returns the layers that these bytes have not come out of.
-    pub fn possible_layers(&self) -> impl Iterator<Item = &'static LayerKind> {
+    /// Returns the layers that may still wrap these bytes, because they have not come out of them.
+    pub fn remaining_layers(&self) -> impl Iterator<Item = &'static LayerKind> {
         LAYERS.iter().filter(|kind| !self.layers.contains(kind))
     }
 
@@ -151,7 +155,7 @@ impl Recogniser {
     /// Returns whether the connection has begun in a foreign protocol that a layer may yet follow.
     pub fn may_be_upgraded(&self) -> bool {
         let buffers = &self.buffers.0;
-        let mut names = self.possible_layers().filter_map(|kind| kind.follows);
+        let mut names = self.remaining_layers().filter_map(|kind| kind.follows);
         buffers
             .iter()
             .all(|buffer| buffer.offset < AHEAD_OF_AN_UPGRADE)
@@ -170,7 +174,7 @@ impl Recogniser {
             Stage::Foreign(name) => name.is_some() && name == kind.follows,
             Stage::Greeting | Stage::Layer(_) => false,
         };
-        let mut layers = self.possible_layers();
+        let mut layers = self.remaining_layers();
         let Some(kind) = layers.find(|kind| may_come_next(kind) && (kind.resumes)(segment)) else {
             return;
         };
@@ -186,7 +190,7 @@ impl Recogniser {
     /// Returns the layer with which a side's first bytes begin. It comes with `Probe::More` if more
     /// bytes are needed to be sure.
     fn opening_layer(&self, side: Side) -> Option<(&'static LayerKind, Probe)> {
-        self.possible_layers().find_map(|kind| {
+        self.remaining_layers().find_map(|kind| {
             let is_answer = self.buffers[!side].stage == Stage::Layer(kind);
             let probe = if is_answer { kind.answers } else { kind.begins };
             Some((kind, probe(&self.buffers[side].bytes))).filter(|(_, probe)| *probe != Probe::No)
@@ -203,9 +207,9 @@ impl Recogniser {
     /// Adds a segment, and returns the protocol once that is clear.
     pub fn feed(&mut self, side: Side, stamp: Stamp, bytes: &[u8]) -> Option<Recognition> {
         if self.last_sender.replace(side) == Some(!side)
-            && let Some(ration) = &mut self.buffers[side].ration
+            && let Some(quota) = &mut self.buffers[side].quota
         {
-            ration.take_turn();
+            quota.take_turn();
         }
         self.look_for_layer_in(side, bytes);
         self.buffers[side].push(stamp, bytes);
@@ -240,7 +244,7 @@ impl Recogniser {
     /// Takes note that the capture lacks the side's next bytes.
     pub fn gap(&mut self, side: Side, stamp: Stamp, gap: Gap) {
         self.drop_candidate_of(side);
-        self.buffers[side].lose(stamp, gap);
+        self.buffers[side].note_gap(stamp, gap);
     }
 
     /// Says that the side's next bytes do not follow on those so far, although the capture has no
@@ -267,7 +271,7 @@ impl Recogniser {
 
     /// Returns a layer that one side speaks. One that wraps both sides is ruled out if the other
     /// side has spoken something else.
-    pub fn possible_layer(&self) -> Option<&'static LayerKind> {
+    pub fn likely_layer(&self) -> Option<&'static LayerKind> {
         let buffers = &self.buffers.0;
         LAYERS.iter().find(|&kind| {
             let is_spoken = buffers
@@ -282,10 +286,10 @@ impl Recogniser {
         })
     }
 
-    /// Like [`possible_layer`](Self::possible_layer), but a request that has had no answer is not
+    /// Like [`likely_layer`](Self::likely_layer), but a request that has had no answer is not
     /// enough.
     pub fn certain_layer(&self) -> Option<&'static LayerKind> {
-        let kind = self.possible_layer()?;
+        let kind = self.likely_layer()?;
         let is_unanswered = |side: Side| {
             self.buffers[!side].stage != Stage::Layer(kind)
                 && (kind.is_lone_request)(&self.buffers[side].bytes)
@@ -293,8 +297,8 @@ impl Recogniser {
         (!Side::BOTH.into_iter().any(is_unanswered)).then_some(kind)
     }
 
-    /// Returns since when TCP has been in trouble, if only the port shows that this is a broker's
-    /// connection.
+    /// Returns when a side first had a zero window or kept retransmitting. Returns `None` unless
+    /// the roles come from a broker's port, and neither side speaks a foreign protocol.
     pub fn troubled_since(&self) -> Option<Stamp> {
         let is_foreign = self.buffers.0.iter().any(ProbeBuffer::is_foreign);
         self.journal
@@ -380,7 +384,7 @@ mod tests {
         let mut plaintext = enter(&mut after_header, TLS_RECORD, "TLS");
         let mut innermost = enter(&mut plaintext, PROXY_HEADER, "PROXY");
         innermost.feed(Side::Client, Stamp::default(), TLS_RECORD);
-        assert!(innermost.possible_layer().is_none());
+        assert!(innermost.likely_layer().is_none());
     }
 
     #[test]

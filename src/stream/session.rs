@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use super::decoding::Decoding;
 use super::layered::SharedLayered;
 use super::layers::{Resources, Retry};
+use super::opaque::Opaque;
 use super::recognise::Recogniser;
-use super::sealed::Sealed;
 use crate::limits::{AWAITING_SECRETS, Limit};
 use crate::model::{
     Attempt, Clearance, ClearanceLog, Ends, Fault, FlowId, FlowLog, Handle, Interest, Listener,
     Observer, Other, Placement, Side, Signal, Span, Stamp, StreamEvent, Time,
 };
-use crate::protocol::{Context, DESCRIPTORS};
+use crate::protocol::{Context, default_ports};
 use crate::util::budget::Budget;
 
-/// How long a running capture waits for a connection in trouble to show its protocol.
-const PATIENCE: Span = Span::seconds(2);
+/// How long a running capture waits for the protocol of a connection that has a zero window or
+/// keeps retransmitting. After that, the connection is reported without a protocol.
+const RECOGNITION_TIMEOUT: Span = Span::seconds(2);
 
 /// Reads the connections of one source, and reports what they hold to an observer.
 pub struct Sessions<O> {
@@ -24,10 +25,11 @@ pub struct Sessions<O> {
     /// The connections that were not a broker's, counted by what they were.
     pub other: BTreeMap<Other, u64>,
     pub(super) context: Context,
+    /// The memory and the TLS secrets that the layers of all connections share.
     pub(super) resources: Resources,
-    /// The connections whose layer is waiting, in the order in which they began.
+    /// The connections whose layer is waiting for a TLS secret, in the order in which they began.
     pub(super) waiting: BTreeMap<FlowId, SharedLayered>,
-    /// Set while packets are being saved.
+    /// Records which bytes `-w` may save. It is set only while packets are being saved.
     log: Option<ClearanceLog>,
     /// The ports that the user has named as the broker's. If there are none, the defaults count.
     ports: Vec<u16>,
@@ -42,7 +44,7 @@ pub enum Session {
     /// A protocol's decoder reads the stream.
     Broker(Box<Decoding>),
     /// The connection is a broker's, but cannot be read.
-    Sealed(Sealed),
+    Opaque(Opaque),
     /// The connection is not a broker's.
     Other(Other),
 }
@@ -80,7 +82,7 @@ impl<O: Observer> Sessions<O> {
         self.resources.decryptor.borrow_mut().log.may_grow = true;
     }
 
-    /// Lets the connections go on whose secrets have come, or whose time is up.
+    /// Resumes each waiting connection whose TLS secrets have come, or that has waited too long.
     pub fn tick(&mut self) {
         self.retry_layers(Retry::Tick);
     }
@@ -107,7 +109,7 @@ impl<O: Observer> Sessions<O> {
                     self.close_stand_in(recogniser);
                     *session = next;
                 } else if let Some(stand_in) = recogniser.stand_in {
-                    self.report_sealed(stand_in, from, stamp, event);
+                    self.report_opaque(stand_in, from, stamp, event);
                     recogniser.journal.forget();
                 }
             }
@@ -119,12 +121,13 @@ impl<O: Observer> Sessions<O> {
                 self.decode_or_uncover(session, from, stamp, segment)
             }
             Session::Broker(decoding) => self.decode(decoding, from, stamp, event),
-            Session::Sealed(sealed) => self.report_sealed(*sealed, from, stamp, event),
+            Session::Opaque(opaque) => self.report_opaque(*opaque, from, stamp, event),
             Session::Other(_) => {}
         }
     }
 
-    /// Ends the connection that has stood in for one whose protocol is now known.
+    /// Ends the connection that was reported without a protocol, if there is one, because the
+    /// recogniser has now finished.
     fn close_stand_in(&mut self, recogniser: &mut Recogniser) {
         if let Some(stand_in) = recogniser.stand_in.take() {
             self.observer.close(stand_in.handle);
@@ -147,8 +150,8 @@ impl<O: Observer> Sessions<O> {
                 self.close_decoding(decoding);
                 None
             }
-            Session::Sealed(sealed) => {
-                self.observer.close(sealed.handle);
+            Session::Opaque(opaque) => {
+                self.observer.close(opaque.handle);
                 None
             }
             Session::Other(other) => Some(other),
@@ -174,9 +177,7 @@ impl<O: Observer> Listener for Sessions<O> {
 
     fn serves(&self, port: u16) -> bool {
         if self.ports.is_empty() {
-            DESCRIPTORS
-                .iter()
-                .any(|descriptor| descriptor.ports.contains(&port))
+            default_ports().any(|default| default == port)
         } else {
             self.ports.contains(&port)
         }
@@ -190,7 +191,7 @@ impl<O: Observer> Listener for Sessions<O> {
         let mut recogniser = Recogniser::new(ends.roles, &self.context.bytes);
         recogniser.log = self.log.clone().map(|log| FlowLog::new(log, ends.flow()));
         if !self.serves(ends.addresses[Side::Server].port()) {
-            recogniser.ration_search();
+            recogniser.limit_search();
         }
         (
             ends.flow(),
@@ -227,7 +228,7 @@ impl<O: Observer> Listener for Sessions<O> {
         if let Session::Unknown(ends, recogniser) = session
             && recogniser.stand_in.is_none()
             && let Some(since) = recogniser.troubled_since()
-            && now.since(since.time) >= PATIENCE
+            && now.since(since.time) >= RECOGNITION_TIMEOUT
         {
             recogniser.stand_in = Some(self.open_unrecognised(ends, recogniser));
             recogniser.journal.forget();
@@ -265,7 +266,7 @@ impl Session {
             }
             Session::Layered(layered) => layered.borrow().decided(from),
             Session::Broker(decoding) => decoding.decided(from),
-            Session::Sealed(_) | Session::Other(_) => u64::MAX,
+            Session::Opaque(_) | Session::Other(_) => u64::MAX,
         }
     }
 
@@ -277,7 +278,7 @@ impl Session {
             }
             Session::Unknown(..) => Interest::Undecided,
             Session::Layered(layered) => layered.borrow().interest(),
-            Session::Broker(_) | Session::Sealed(_) => Interest::Broker,
+            Session::Broker(_) | Session::Opaque(_) => Interest::Broker,
             Session::Other(_) => Interest::None,
         }
     }
@@ -287,7 +288,7 @@ impl Session {
         match self {
             Session::Layered(layered) => layered.borrow().inner.handle(),
             Session::Broker(decoding) => Some(decoding.handle),
-            Session::Sealed(sealed) => Some(sealed.handle),
+            Session::Opaque(opaque) => Some(opaque.handle),
             Session::Unknown(..) | Session::Other(_) => None,
         }
     }

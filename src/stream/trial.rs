@@ -1,8 +1,10 @@
-//! Tries a layer on a stream that was joined in its middle, while the search for a protocol goes on.
+//! Tries a layer on a stream that was joined in its middle, while the search for a protocol goes
+//! on.
 //!
-//! A few bytes can pass for a WebSocket frame, and a server's frames show the protocol inside them as
-//! if there were no layer. So neither find settles what the stream is. The layer gets the same events
-//! as the recogniser, and takes over once it has found a broker's protocol or has proven itself.
+//! A few bytes can pass for a WebSocket frame. And a server does not mask its WebSocket frames, so
+//! the protocol inside them shows as if there were no layer. Finding either kind of frame therefore
+//! does not settle what the stream is. The layer gets the same events as the recogniser, and takes
+//! over once it has found a broker's protocol or has proven itself.
 
 use super::layered::SharedLayered;
 use super::layers::Signs;
@@ -11,8 +13,10 @@ use super::session::{Session, Sessions};
 use crate::limits::{LAYER_TRIALS, LONGEST_PROOF};
 use crate::model::{Ends, Observer, Roles, Side, Stamp, StreamEvent};
 
+/// The trials of one connection, of which one runs at a time.
 #[derive(Default)]
 pub struct Trial {
+    /// The layer that is being tried, if any is.
     layered: Option<SharedLayered>,
     /// How many trials the connection has had.
     count: usize,
@@ -21,8 +25,8 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Returns whether the layer is following the frames of this side, so that a protocol which shows
-    /// there may lie inside them.
+    /// Returns whether the layer is following the frames of this side, so that a protocol which
+    /// shows there may lie inside them.
     pub fn explains(&self, side: Side) -> bool {
         (self.layered.as_ref()).is_some_and(|layered| layered.borrow().is_in_step(side))
     }
@@ -44,8 +48,8 @@ impl Trial {
         None
     }
 
-    /// Ends the trial at the end of the connection. Returns the layer's session if the stream inside
-    /// has shown enough of a protocol.
+    /// Ends the trial at the end of the connection. Returns the layer's session if the stream
+    /// inside has shown enough of a protocol.
     pub fn conclude(&mut self) -> Option<Session> {
         let layered = self.layered.take()?;
         let has_guess = layered.borrow().has_guess();
@@ -54,8 +58,8 @@ impl Trial {
 }
 
 impl<O: Observer> Sessions<O> {
-    /// Passes an event to the layer on trial, before the recogniser gets it. A segment that looks like
-    /// a layer's starts a trial. Returns the layer's session if it has won.
+    /// Passes an event to the layer on trial, before the recogniser gets it. A segment that looks
+    /// like a layer's starts a trial. Returns the layer's session if it has won.
     pub(super) fn continue_trial(
         &mut self,
         ends: &Ends,
@@ -65,7 +69,8 @@ impl<O: Observer> Sessions<O> {
         event: StreamEvent<'_>,
     ) -> Option<Session> {
         if let StreamEvent::Bytes(bytes) = event {
-            // A busy sender fills its segments, so that hardly any starts with a frame.
+            // A busy sender fills its segments, so that hardly any starts with a frame. On a
+            // broker's port, it is worth looking for one in the whole segment.
             let is_on_broker_port = recogniser.roles == Roles::Port;
             self.start_trial(ends, recogniser, from, |signs| {
                 (signs.starts_segment)(bytes)
@@ -83,7 +88,7 @@ impl<O: Observer> Sessions<O> {
     }
 
     /// Tries whether the frame that the search has just found on this side lies inside a layer.
-    pub(super) fn try_around_find(
+    pub(super) fn try_layer_around_frame(
         &mut self,
         ends: &Ends,
         recogniser: &mut Recogniser,
@@ -97,7 +102,8 @@ impl<O: Observer> Sessions<O> {
         recogniser.trial.judge()
     }
 
-    /// Opens the first layer that `is_likely` by its signs, unless one is on trial already.
+    /// Opens the first layer for which `is_likely` returns true, unless one is on trial already.
+    /// `Signs` are a layer's tests for bytes from the middle of a stream.
     fn start_trial(
         &mut self,
         ends: &Ends,
@@ -112,7 +118,7 @@ impl<O: Observer> Sessions<O> {
         {
             return;
         }
-        let kind = (recogniser.possible_layers()).find(|kind| kind.signs.is_some_and(&is_likely));
+        let kind = (recogniser.remaining_layers()).find(|kind| kind.signs.is_some_and(&is_likely));
         if let Some(kind) = kind {
             recogniser.trial = Trial {
                 count: trial.count + 1,

@@ -30,8 +30,9 @@ pub struct Flow<L: Listener> {
     handshake: Handshake,
     /// What each side sends. A stream begins with that side's first segment.
     streams: Sides<Option<Stream>>,
-    /// Whether each side has last advertised a zero window.
+    /// Whether the window that each side advertised last was zero.
     window_closed: Sides<bool>,
+    /// Each side's own clock, as its TCP timestamps show it.
     clocks: Sides<SenderClock>,
     /// Where the client's stream starts, if the capture begins with the SYN-ACK.
     client_origin: Option<Seq>,
@@ -119,6 +120,7 @@ impl<L: Listener> Flow<L> {
         awaited.filter(|_| self.interest() > Interest::None)
     }
 
+    /// Returns whether the segment is the very next of its connection. It changes nothing.
     pub fn continuity(&self, header: &Header) -> Continuity {
         let side = self.sender_of(header);
         if let Some(own) = &self.streams[side]
@@ -226,7 +228,7 @@ impl<L: Listener> Flow<L> {
         }
     }
 
-    /// Returns where the segment lies in its stream, for those who save packets.
+    /// Returns where the segment lies in its stream, which `-w` needs to know.
     fn placement(&self, header: &Header) -> Placement {
         let from = self.sender_of(header);
         let offset = if header.control == Control::Reset || self.interest() == Interest::None {

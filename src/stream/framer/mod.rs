@@ -85,17 +85,18 @@ impl Framer {
         self.cursor.is_searching()
     }
 
-    /// Returns whether enough frames have followed one another to rule out a false find.
+    /// Returns whether enough frames have followed one another to be sure that they are real.
     pub fn is_sure(&self) -> bool {
         self.cursor.is_sure()
     }
 
-    /// Has the framer stop for good where a layer's header stands in place of a frame.
+    /// Sets a test for a layer's header. If one stands in place of a frame, the framer stops there
+    /// for good.
     pub fn halt_at(&mut self, is_layer: Option<IsLayer>) {
         self.cursor.halts_at = is_layer;
     }
 
-    /// Returns the offset at which it has stopped for that reason.
+    /// Returns the offset of the layer's header at which the framer has stopped, if it has.
     pub fn halted_at(&self) -> Option<u64> {
         self.cursor.halted_at
     }

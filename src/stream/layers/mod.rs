@@ -186,7 +186,7 @@ pub trait Inner {
     fn conclude(&mut self);
 
     /// Returns whether the connection has been reported as a broker's.
-    fn is_brokers(&self) -> bool;
+    fn is_broker_connection(&self) -> bool;
 
     /// Returns false once the stream has turned out not to be a broker's.
     fn is_wanted(&self) -> bool;

@@ -349,7 +349,9 @@ impl WebSocket {
 
     /// Reports a message that could not be inflated, once the connection is known to be a broker's.
     fn report_failure(&mut self, inner: &mut dyn Inner) {
-        if let Some((from, stamp, fault)) = self.unreported.take_if(|_| inner.is_brokers()) {
+        if let Some((from, stamp, fault)) =
+            self.unreported.take_if(|_| inner.is_broker_connection())
+        {
             inner.fault(self.role(from), stamp, fault);
         }
     }

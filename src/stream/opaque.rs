@@ -10,7 +10,7 @@ use crate::model::{
 
 /// A connection that is reported to the observer, although its bytes are not decoded.
 #[derive(Clone, Copy)]
-pub struct Sealed {
+pub struct Opaque {
     pub handle: Handle,
     /// The side of the stream that is really the client.
     client: Side,
@@ -18,12 +18,12 @@ pub struct Sealed {
 
 impl<O: Observer> Sessions<O> {
     /// Reports a new connection, and what its TCP has done so far.
-    pub(super) fn open_sealed(
+    pub(super) fn open_opaque(
         &mut self,
         ends: &Ends,
         recogniser: &Recogniser,
         unreadable: &Unreadable,
-    ) -> Sealed {
+    ) -> Opaque {
         let (client, wrapping) = (unreadable.client, &unreadable.wrapping);
         let handle = self.observer.open(Opening {
             protocol: unreadable.protocol,
@@ -37,13 +37,13 @@ impl<O: Observer> Sessions<O> {
             on_broker_port: true,
             sees_tcp: ends.sees_tcp,
         });
-        let sealed = Sealed { handle, client };
-        recogniser.replay(|from, stamp, event| self.report_sealed(sealed, from, stamp, event));
-        sealed
+        let opaque = Opaque { handle, client };
+        recogniser.replay(|from, stamp, event| self.report_opaque(opaque, from, stamp, event));
+        opaque
     }
 
     /// Reports a connection of which only the port shows that it is a broker's.
-    pub(super) fn open_unrecognised(&mut self, ends: &Ends, recogniser: &Recogniser) -> Sealed {
+    pub(super) fn open_unrecognised(&mut self, ends: &Ends, recogniser: &Recogniser) -> Opaque {
         let unreadable = Unreadable {
             protocol: Protocol::UNRECOGNISED,
             wrapping: Wrapping {
@@ -54,25 +54,25 @@ impl<O: Observer> Sessions<O> {
             mid_stream: true,
             names_broker: false,
         };
-        self.open_sealed(ends, recogniser, &unreadable)
+        self.open_opaque(ends, recogniser, &unreadable)
     }
 
-    pub(super) fn report_sealed(
+    pub(super) fn report_opaque(
         &mut self,
-        sealed: Sealed,
+        opaque: Opaque,
         from: Side,
         stamp: Stamp,
         event: StreamEvent<'_>,
     ) {
-        let role = from.role_if_client_is(sealed.client);
+        let role = from.role_if_client_is(opaque.client);
         let observer = &mut self.observer;
         match event {
-            StreamEvent::Signal(signal) => observer.signal(sealed.handle, role, stamp, signal),
+            StreamEvent::Signal(signal) => observer.signal(opaque.handle, role, stamp, signal),
             StreamEvent::Gap(gap) => {
-                observer.observe(sealed.handle, role, stamp, Event::Fault(Fault::Gap(gap)))
+                observer.observe(opaque.handle, role, stamp, Event::Fault(Fault::Gap(gap)))
             }
             StreamEvent::Bytes(_) | StreamEvent::Unseen => {
-                observer.observe(sealed.handle, role, stamp, Event::Unread)
+                observer.observe(opaque.handle, role, stamp, Event::Unread)
             }
             StreamEvent::Start | StreamEvent::Origin(_) => {}
         }
