@@ -27,7 +27,7 @@ pub enum Progress {
     Refused,
     /// An ICMP error has answered the SYN.
     Rejected(Rejection),
-    /// Another has, since some systems repeat a SYN although it was rejected.
+    /// A further ICMP error has come, since some systems repeat a SYN although it was rejected.
     RejectedAgain,
     /// The server has accepted the connection.
     Accepted,
@@ -36,6 +36,7 @@ pub enum Progress {
 /// An ICMP error of the type "destination unreachable".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rejection {
+    /// The host or the router that sent the error.
     pub by: IpAddr,
     pub reason: Unreachable,
 }

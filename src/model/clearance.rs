@@ -128,25 +128,25 @@ struct MaskIndex(Vec<IndexedMask>);
 
 struct IndexedMask {
     mask: Mask,
-    /// Its place in the order in which the masks are applied.
-    turn: usize,
+    /// Its position in the sequence in which the masks are applied.
+    order: usize,
     /// The highest end of this mask and those before it.
-    reach: usize,
+    furthest_end: usize,
 }
 
 impl MaskIndex {
     fn new(masks: Vec<Mask>) -> Self {
-        let index = |(turn, mask)| IndexedMask {
+        let index = |(order, mask)| IndexedMask {
             mask,
-            turn,
-            reach: 0,
+            order,
+            furthest_end: 0,
         };
         let mut masks: Vec<_> = masks.into_iter().enumerate().map(index).collect();
         masks.sort_by_key(|indexed| indexed.mask.range.start);
-        let mut reach = 0;
+        let mut furthest_end = 0;
         for indexed in &mut masks {
-            reach = indexed.mask.range.end.max(reach);
-            indexed.reach = reach;
+            furthest_end = indexed.mask.range.end.max(furthest_end);
+            indexed.furthest_end = furthest_end;
         }
         MaskIndex(masks)
     }
@@ -155,12 +155,12 @@ impl MaskIndex {
     fn within(&self, window: Range<usize>) -> impl Iterator<Item = Mask> {
         let first = self
             .0
-            .partition_point(|indexed| indexed.reach <= window.start);
+            .partition_point(|indexed| indexed.furthest_end <= window.start);
         let candidates = self.0[first..].iter();
         let mut found: Vec<_> = candidates
             .take_while(|indexed| indexed.mask.range.start < window.end)
             .collect();
-        found.sort_by_key(|indexed| indexed.turn);
+        found.sort_by_key(|indexed| indexed.order);
         found
             .into_iter()
             .filter_map(move |indexed| indexed.mask.within(window.clone()))

@@ -22,9 +22,11 @@ pub struct Connection {
     pub client_goodbye: GoodbyeRule,
     /// How it ended, or `None` while it is open.
     pub ending: Option<Box<Ending>>,
-    /// It is one leg of a connection through a proxy, and its messages are counted on the other.
+    /// Whether this repeats another connection, because the capture shows both sides of a proxy.
+    /// Its messages are then counted on the other one.
     pub is_repeat: bool,
-    /// A frame of the broker's is either malformed, or was read across a WebSocket header.
+    /// Whether one of the broker's frames seemed malformed, but may only have had a WebSocket
+    /// header inside it. That can happen if the capture began mid-stream.
     pub has_doubtful_flaw: bool,
     pub totals: Totals,
     /// What each side did when, for the heartbeat chart.
@@ -141,6 +143,7 @@ pub enum HeartbeatVerdict {
     TimedOut(LateSides),
 }
 
+/// The sides of a connection that had heartbeat gaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LateSides {
     One(Side),
@@ -161,6 +164,7 @@ pub struct Ending {
 }
 
 named! {
+    /// Whether a connection ended with a goodbye, or only with TCP's FIN or reset.
     End {
         /// It ended with the protocol's own goodbye.
         Closed = "closed",

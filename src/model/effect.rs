@@ -100,8 +100,8 @@ pub enum Effect<'a> {
         consumer: &'a [u8],
         credit: u32,
     },
-    /// The capture does not show the consumer's credit. If `credit` is given, it has probably run
-    /// out should nothing follow that many messages.
+    /// The capture does not show the consumer's credit, so any `credit` is an estimate. If
+    /// deliveries stop after that many more messages, the credit has probably run out.
     InferredCredit {
         consumer: &'a [u8],
         credit: Option<u32>,
@@ -123,8 +123,9 @@ pub enum Effect<'a> {
     },
     /// From the client, this settles deliveries. From the broker, it settles publishes.
     Settled(Settle<'a>),
-    /// These messages need no more settling, although no outcome of their receiver's says so.
-    /// With a `refusal`, their sender has overruled the outcome that the receiver proposed.
+    /// No settlement of these messages is to be waited for any longer, although this command is not
+    /// their receiver's ack or rejection. With a `refusal`, their sender has overruled the outcome
+    /// that the receiver proposed.
     Concluded {
         tags: RangeInclusive<u64>,
         receiver: Side,
@@ -144,6 +145,7 @@ pub enum Effect<'a> {
     /// The message that follows could not be routed.
     Returned(Reason<'a>),
 
+    /// An exchange, a queue or a binding has been declared or removed.
     Topology(Change<'a>),
 }
 
@@ -167,7 +169,8 @@ pub enum Hold<'a> {
         handle: u32,
         address: Option<&'a [u8]>,
     },
-    /// The broker's window for the whole session is zero.
+    /// The whole scope is held: the broker's window for an AMQP 1.0 session is zero, or it has
+    /// stopped a 0-9-1 channel with `channel.flow`.
     Session,
 }
 

@@ -83,7 +83,8 @@ pub enum Event<'a> {
     Unread,
     /// From now on, this rule holds for the client in place of its protocol's.
     ClientGoodbye(GoodbyeRule),
-    /// The connection was joined inside a WebSocket message, which has only now shown.
+    /// It has only now become clear that the connection runs over WebSocket, because the capture
+    /// began inside a WebSocket message.
     InsideWebSocket,
     /// A frame seemed malformed, but a WebSocket header within it would explain that.
     DoubtfulFlaw,
@@ -113,7 +114,8 @@ pub enum Signal {
     DataAhead,
     /// It sent again bytes that the other side has not acknowledged.
     Retransmission,
-    /// It sent bytes again, so soon or so needlessly that this says nothing of the other side.
+    /// It sent bytes again that were acknowledged already, or too soon for a timeout. So this does
+    /// not show that the other side has stopped answering.
     Repeat,
     /// Its packet was also captured under other addresses.
     Translated,
@@ -199,9 +201,11 @@ pub enum Fault {
         status: u16,
         path: String,
     },
+    /// A compressed WebSocket message cannot be decompressed.
     Uninflatable(Uninflatable),
     /// The sender has closed WebSocket because of a message from its peer.
     Unacceptable(Unacceptable),
+    /// The relay could not serve a client.
     Relay(Box<RelayFailure>),
     /// One of our own caps was reached.
     Limit(&'static Limit),
@@ -234,12 +238,17 @@ pub enum Bulk {
 /// What would make an encrypted connection readable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
+    /// Have the client write a key log, or use the relay.
     LogKeys,
+    /// Pass the key log uncut and unedited.
     CheckKeyLog,
-
+    /// Compare the TLS settings of the client and the broker.
     CheckSettings,
+    /// Use a version and a cipher suite that we can decrypt.
     ChangeCipher,
+    /// Have the client speak TLS from its first byte.
     UseTlsPort,
+    /// Capture whole packets, without drops.
     CaptureAgain,
 }
 

@@ -119,7 +119,8 @@ pub struct Finding {
     /// The finding that this one follows from. That is one on the same connection, or the
     /// `broker-down` of the same broker.
     pub caused_by: Option<Code>,
-    /// It is an early announcement, and will be written again when it is complete.
+    /// Whether a running capture is announcing the finding early. It will then be written again
+    /// when it is complete.
     pub ongoing: bool,
 }
 

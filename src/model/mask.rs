@@ -102,6 +102,7 @@ pub struct Mask {
 }
 
 impl Mask {
+    /// The byte with which hidden bytes are overwritten. A run of it is called *filler*.
     pub const FILL: u8 = b'*';
 
     pub fn new(kind: Sensitive, range: Range<usize>) -> Mask {
@@ -216,7 +217,8 @@ impl<'a> Masks<'a> {
         self.replace_value(value, |value| pseudonym::encoded(scalar, value));
     }
 
-    /// Does the same with a pseudonym of another kind, which must have the value's size.
+    /// Like [`hide_value`](Self::hide_value), but the caller makes the pseudonym, which must have
+    /// the value's size.
     pub fn replace_value(&mut self, value: &[u8], pseudonym: impl FnOnce(&[u8]) -> Vec<u8>) {
         if self.disclosure.redacts() {
             self.add(Mask {
@@ -227,7 +229,8 @@ impl<'a> Masks<'a> {
         }
     }
 
-    /// Replaces the value of a header by its pseudonym, unless its name shows that it is structure.
+    /// Replaces the value of a header by its pseudonym, unless it is one that a broker or a client
+    /// library sets to say how the message travels, such as `x-death`.
     pub fn hide_header(&mut self, name: &[u8], scalar: Scalar, value: &[u8]) {
         if self.disclosure.redacts() && !is_structural_header(name) {
             self.hide_value(scalar, value);

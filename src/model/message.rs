@@ -38,7 +38,8 @@ pub struct Message<'a> {
     pub scope: Scope,
     /// Where it was published to, as far as the message tells.
     pub route: Route<'a>,
-    /// The same as [`common_route`](Self::common_route), where that is not `route`.
+    /// The route in RabbitMQ's terms, if that differs from `route`. Read it through
+    /// [`common_route`](Self::common_route).
     pub translated_route: Option<Route<'a>>,
     /// The tag of the consumer that it is delivered to.
     pub consumer: Option<&'a [u8]>,
@@ -165,7 +166,8 @@ pub enum Receipt {
     /// No settlement is owed.
     None,
     Owed(u64),
-    /// A settlement is owed if its consumer acknowledges, or its channel confirms, at all.
+    /// A settlement is owed only if the consumer sends acks, or if the channel is in confirm mode.
+    /// The decoder does not know whether that is so.
     Possible(u64),
 }
 

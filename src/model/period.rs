@@ -24,7 +24,7 @@ impl Period {
     }
 }
 
-/// What the views show of a capture, where the rest of the summary is about all of it.
+/// The totals of the period that the views show. The rest of the summary covers the whole capture.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RangeSummary {
     pub period: Period,

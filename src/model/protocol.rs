@@ -23,7 +23,7 @@ pub struct Protocol {
     pub argument_role: fn(name: &[u8]) -> ArgumentRole,
     /// Arguments that views show under a shorter name, as `(name, short name)`.
     pub short_names: &'static [(&'static str, &'static str)],
-    /// Takes the place of the findings' own advice, where that does not fit the protocol.
+    /// Advice that replaces a finding's general advice, where that does not fit the protocol.
     pub advice: &'static [Advice],
     pub terms: &'static Terms,
 }
@@ -161,7 +161,8 @@ pub enum HeartbeatRule {
 /// How often an idle side sends a heartbeat. A timeout that was not captured is inferred from this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cadence {
-    /// Both sides have one timeout, in which the broker sends this many heartbeats. Clients differ.
+    /// Both sides have one timeout, in which the broker sends this many heartbeats. How many a
+    /// client sends depends on its library.
     Shared { broker_beats: u8 },
     /// Each side has a timeout of its own, in which it sends this many. A broker may send as few as
     /// `fewest_broker_beats`.
@@ -250,7 +251,7 @@ impl Advice {
 pub enum Situation {
     /// Any finding with this code that is none of the cases below.
     Finding(Code),
-    /// A side has refused something for this reason, which was not a login.
+    /// A side has refused something other than a login, for this reason.
     Refusal(Trouble),
     /// Deliveries were `unacked` when their channel or connection ended.
     UnackedAtEnd,

@@ -2,8 +2,8 @@
 //!
 //! A pseudonym has the size of its value, and equal values get equal pseudonyms. They depend on a
 //! random key that never leaves the process, so nobody can test a guess against one. A long value
-//! becomes filler and a keyed hash. A short value has no room for a hash that would not collide,
-//! so it is exchanged for another of its kind, by a keyed permutation.
+//! becomes filler (asterisks) and a keyed hash. A short value has no room for a hash that would not
+//! collide, so it is exchanged for another of its kind, by a keyed permutation.
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ops::Range;
@@ -131,10 +131,11 @@ pub fn is_pseudonym(bytes: &[u8]) -> bool {
 #[derive(Clone)]
 pub struct BodyPseudonym {
     size: u64,
+    /// How many bytes of the body have gone by.
     passed: u64,
     /// The keyed hash of the bytes that have passed and became filler.
     so_far: hmac::Context,
-    /// The bytes that have passed since then.
+    /// The bytes that have passed of the body's end, which the hash replaces.
     under_hash: Vec<u8>,
 }
 
@@ -168,7 +169,7 @@ impl BodyPseudonym {
             return Vec::new();
         }
 
-        // Each byte is tweaked by all that came before it.
+        // The replacement of each byte depends on all the bytes before it.
         let mut tweak = [self.so_far.clone().sign().as_ref(), &self.under_hash].concat();
         let mut replacement = Vec::with_capacity(under_hash.len());
         for &byte in under_hash {
@@ -211,7 +212,8 @@ fn short(value: &[u8], tweak: &[u8]) -> Vec<u8> {
 
     let shape = Shape::of(value);
     if shape == Shape::Text {
-        // There are more texts than words in the alphabet, so no permutation can take them all.
+        // There are more texts of this length than strings of `ALPHABET`, so they cannot be mapped
+        // one to one, and are hashed instead.
         return hash(&[tweak, value]).take(value.len()).collect();
     }
     // Repeating a permutation until its result has the right shape gives a permutation again.
@@ -232,10 +234,12 @@ fn hash(parts: &[&[u8]]) -> impl Iterator<Item = u8> + use<> {
     (0..HASH_LENGTH).map(move |i| ALPHABET[usize::from(digest.as_ref()[i]) % ALPHABET.len()])
 }
 
+/// Returns the number that has these digits, the most significant first.
 fn big_endian(digits: impl Iterator<Item = u8>, base: u128) -> u128 {
     digits.fold(0, |number, digit| number * base + u128::from(digit))
 }
 
+/// Applies [`permute`] to the number with these digits, and returns as many digits of the result.
 fn permute_digits(digits: &[u8], base: u128, tweak: &[u8]) -> Vec<u8> {
     let length = digits.len() as u32;
     let number = big_endian(digits.iter().copied(), base);

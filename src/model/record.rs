@@ -30,6 +30,7 @@ pub enum Record<'a> {
 }
 
 named! {
+    /// What a row of statistics or topology describes. Its name is the `type` of its JSON.
     TallyType {
         Stat = "stat",
         Exchange = "exchange",
@@ -136,7 +137,7 @@ pub struct MessageId(pub u64);
 pub struct MessageNotes<'a> {
     pub id: MessageId,
     pub protocol: &'static Protocol,
-    /// Two messages went by the same route if this is equal.
+    /// A hash of its route. Two messages with the same hash went by the same route.
     pub route: RouteHash,
     /// The queue that a delivery was taken from. If its subscription was not captured, this is the
     /// queue that its address or the default exchange names.

@@ -105,7 +105,7 @@ fn show_pseudonyms(field: Field<'_>, visitor: &mut dyn Visitor) {
     };
     match field.value {
         Value::Null => show(Value::Null),
-        // The only other boolean would say as much as this one.
+        // A boolean can have no pseudonym, since its opposite would give it away.
         Value::Bool(_) => show(Value::Text(Secrets::MASK)),
         Value::Int(number) => show(Value::Int(pseudonym::integer(number.into()) as i64)),
         Value::Uint(number) => show(Value::Uint(pseudonym::integer(number.into()) as u64)),

@@ -20,7 +20,9 @@ pub struct RelayFailure {
 /// What the user has given the relay for TLS with the broker. The advice depends on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct UpstreamCredentials {
+    /// Whether the user has named a certificate authority to trust.
     pub has_authority: bool,
+    /// Whether the user has given a client certificate.
     pub has_certificate: bool,
 }
 

@@ -70,13 +70,14 @@ pub enum Destination {
     Exchange(String),
 }
 
-/// Returns whether a listing that leads a publish's routing key nowhere shows that the message is
-/// lost.
+/// Returns whether a publish can be taken for lost if the listed bindings lead its routing key to
+/// no queue.
 pub fn can_vanish(message: &Message<'_>) -> bool {
     // A mandatory message is returned instead. If it is not, the listing is out of date.
     let is_mandatory = message
         .envelope
         .get("mandatory", |flag| matches!(flag, Value::Bool(true)));
+    // The `CC` and `BCC` headers hold further routing keys, which may lead somewhere.
     let has_more_keys = message.properties.get("headers", |headers| match headers {
         Value::Map(headers) => ["CC", "BCC"]
             .iter()

@@ -14,6 +14,8 @@ named! {
 }
 
 impl Side {
+    pub const BOTH: [Side; 2] = [Side::Client, Side::Server];
+
     /// Returns the real role of this side of a stream, given which side is really the client.
     /// A source that has missed the TCP handshake can have the two the wrong way round.
     pub fn role_if_client_is(self, client: Side) -> Side {
@@ -23,7 +25,6 @@ impl Side {
             Side::Server
         }
     }
-    pub const BOTH: [Side; 2] = [Side::Client, Side::Server];
 
     /// Returns what a sentence calls this side.
     pub const fn noun(self) -> &'static str {

@@ -1,6 +1,7 @@
 //! The boundary between a source of byte streams and the engine that reads them.
 //!
-//! TCP reassembly is one source. Anything else that has the bytes of a connection can be another.
+//! TCP reassembly is the source that the program uses. Anything else that has the bytes of a
+//! connection could be another.
 
 use std::net::SocketAddr;
 

@@ -29,11 +29,13 @@ pub struct Strip {
 
 impl Strip {
     pub const CELLS: usize = 128;
+    /// A cell starts out about a millisecond wide.
+    const FIRST_SCALE: u32 = 20;
 
     pub(super) fn new(start: Time) -> Self {
         Strip {
             start,
-            scale: 20,
+            scale: Self::FIRST_SCALE,
             cells: Sides([[None; Self::CELLS]; 2]),
         }
     }

@@ -16,14 +16,16 @@ pub struct Summary {
     pub partly_seen: bool,
     pub protocols: Vec<&'static Protocol>,
     pub totals: Totals,
-    /// The number of findings with this severity, as are the next two.
+    /// `errors`, `warnings` and `infos` count the findings of each severity.
     pub errors: u64,
     pub warnings: u64,
     pub infos: u64,
-    /// Messages stopped waiting for their match, so journeys and latencies cover only a part.
+    /// Whether a limit was reached, such as that on messages waiting for their match, so that
+    /// journeys, latencies or statistics cover only a part of the traffic.
     pub approximate: bool,
     /// How many connections were already open when the capture began.
     pub mid_stream: u64,
+    /// What the capture could not show, so that the lack of a finding about it proves nothing.
     pub unjudged: Vec<Unjudged>,
     /// It is set if the views show only a time range.
     pub range: Option<RangeSummary>,

@@ -22,7 +22,7 @@ pub struct Stamp {
     /// Steady time, which leaves out the jumps of the capture's clock. Durations are measured in
     /// it.
     pub time: Time,
-    /// The sum of those jumps.
+    /// The sum of the clock's jumps so far. Added to `time`, it gives the time in the capture.
     pub skew: Span,
 }
 
@@ -128,7 +128,7 @@ impl Sub<Span> for Time {
 }
 
 /// Returns what a sum or a difference saturates to if it overflows, given its first operand. Times
-/// all but never overflow, so this costs less than `saturating_add`, which always works it out.
+/// hardly ever overflow, so calling this only then costs less than `saturating_add`.
 #[cold]
 #[inline(never)]
 fn nearest_limit(first_operand: i64) -> i64 {

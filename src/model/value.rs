@@ -5,6 +5,7 @@
 
 use super::{Secrets, Span, Time, named};
 
+/// The value of a field, borrowed from wherever it was decoded.
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
     Null,
@@ -86,6 +87,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Sets the bytes that encode the field in its frame.
     pub fn at(self, wire: &'a [u8]) -> Self {
         Field { wire, ..self }
     }
@@ -103,7 +105,8 @@ pub trait Fields {
     }
 }
 
-/// Fields that are decoded from nothing but one run of bytes. So another thread can decode a copy.
+/// Fields that need nothing but one run of bytes to be decoded, so that another thread can decode a
+/// copy of those bytes.
 #[derive(Clone, Copy)]
 pub struct Encoded<'a> {
     /// These are not masked, so they are only to be copied and walked.
@@ -114,7 +117,8 @@ pub struct Encoded<'a> {
 
 /// How some fields are laid out in bytes.
 pub trait Encoding: Sync {
-    /// Shows each field in `bytes` to the visitor.
+    /// Shows each field in `bytes` to the visitor. It is called each time that an [`Encoded`] is
+    /// walked.
     fn decode(&self, bytes: &[u8], secrets: Secrets, visitor: &mut dyn Visitor);
 }
 

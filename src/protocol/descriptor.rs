@@ -12,7 +12,8 @@ use crate::model::{Disclosure, FieldDefinition, FrameType, Observer, Protocol, S
 pub struct Descriptor {
     /// The protocol's names, and the rules by which the analysis and the views treat it.
     pub protocol: &'static Protocol,
-    /// The ports on which its brokers listen by default, with TLS or without.
+    /// The ports on which its brokers listen by default. The first must be the one without TLS or
+    /// WebSocket.
     pub ports: &'static [u16],
     /// The name by which a TLS hello asks for the protocol (ALPN).
     pub alpn: Option<&'static str>,
@@ -88,6 +89,7 @@ pub struct Structure {
     /// Says whether a field of this method quotes the application's data, as a selector does. It
     /// is asked at any depth of what would otherwise stay. For a property, the method is empty.
     pub quotes_data: fn(method: &str, name: &[u8]) -> bool,
+    /// The fields that hold the text of an error which an application may have written.
     pub error_texts: ErrorTexts,
 }
 
@@ -96,7 +98,8 @@ pub struct Structure {
 /// texts of that command's reasons.
 pub type ErrorTexts = fn(method: &str, from: Side) -> &'static [&'static str];
 
-/// Returns a protocol's [`Structure`]. One without a descriptor has none.
+/// Returns a protocol's [`Structure`]. For one without a descriptor, such as undecrypted TLS, no
+/// field stays.
 pub fn structure_of(protocol: &Protocol) -> &'static Structure {
     const NONE: &Structure = &Structure {
         properties: &[],

@@ -6,12 +6,13 @@ use crate::model::{Effect, Reason, pseudonym};
 /// Returns the pseudonym of an error's text. It has the same size, and leads to the same finding.
 ///
 /// For that, it starts with the phrase by which the error is classified, if there is one. Texts
-/// that differ only in their numbers make one finding, so each digit becomes a zero at the end.
+/// that differ only in their numbers make one finding, so the pseudonym is made from the text
+/// without its digits, and is padded with a zero for each of them.
 pub fn redacted(text: &[u8]) -> Vec<u8> {
     let mut words = text.to_vec();
     words.retain(|byte| !byte.is_ascii_digit());
     let mut redacted = pseudonym::text(&words);
-    let phrase = refusal::telling_phrase(text).map_or("", |(phrase, _)| phrase);
+    let phrase = refusal::deciding_phrase(text).map_or("", |(phrase, _)| phrase);
     for (byte, of_phrase) in redacted.iter_mut().zip(phrase.bytes()) {
         *byte = of_phrase;
     }
@@ -43,7 +44,7 @@ mod tests {
     use crate::model::Trouble;
 
     #[test]
-    fn only_the_telling_phrase_is_left() {
+    fn only_the_deciding_phrase_is_left() {
         let text = b"Jane's order 4711: local-idle-timeout expired";
         let redacted = String::from_utf8(redacted(text)).unwrap();
         assert_eq!(redacted.len(), text.len());

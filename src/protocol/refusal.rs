@@ -114,11 +114,11 @@ pub fn trouble(text: &[u8], by_code: Trouble) -> Trouble {
     if by_code == Trouble::None {
         return by_code;
     }
-    telling_phrase(text).map_or(by_code, |(_, trouble)| trouble)
+    deciding_phrase(text).map_or(by_code, |(_, trouble)| trouble)
 }
 
 /// Returns the phrase in `text` that decides what trouble it describes, and that trouble.
-pub fn telling_phrase(text: &[u8]) -> Option<(&'static str, Trouble)> {
+pub fn deciding_phrase(text: &[u8]) -> Option<(&'static str, Trouble)> {
     let text = unquoted_lowercase(text);
     PHRASES.iter().find_map(|&(trouble, phrases)| {
         let phrase = phrases.iter().find(|phrase| text.contains(**phrase))?;

@@ -1,5 +1,6 @@
 //! The schemes with which a URL names a broker.
 
+/// A URL's scheme, and what it says about the connection.
 pub struct Scheme {
     pub name: &'static str,
     /// The port of a URL that gives none.
@@ -43,7 +44,7 @@ pub const SCHEMES: &[Scheme] = &[
     },
 ];
 
-/// For a protocol's TLS port, returns the port that it has in the clear. Any other is unchanged.
+/// Returns AMQP's plain port for its TLS port. Any other port is unchanged.
 pub fn port_without_tls(port: u16) -> u16 {
     if port == AMQPS_PORT { AMQP_PORT } else { port }
 }

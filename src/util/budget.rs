@@ -62,6 +62,7 @@ impl Budget {
         }
     }
 
+    /// Makes an empty buffer, which is charged to this budget as it grows.
     pub fn buffer(&self) -> Buffer {
         Buffer {
             bytes: Vec::new(),
@@ -115,7 +116,10 @@ pub struct Buffer {
 impl Buffer {
     /// An emptied buffer keeps this much, so that ordinary frames cause no allocation.
     const KEPT: usize = 2048;
+    /// A small buffer grows fourfold, until that would leave more than this many bytes spare.
+    const MOST_SPARE_WHEN_SMALL: usize = 128 * 1024;
 
+    /// Appends the bytes, or appends nothing and returns the limit that leaves no room for them.
     pub fn append(&mut self, bytes: &[u8]) -> Result<(), &'static Limit> {
         if self.bytes.len() + bytes.len() > self.share.size {
             self.grow(self.bytes.len() + bytes.len())?;
@@ -125,12 +129,13 @@ impl Buffer {
     }
 
     fn grow(&mut self, needed: usize) -> Result<(), &'static Limit> {
-        // Small buffers grow fast. Large ones must not claim much more of the budget than they
-        // fill.
-        let capacity = needed
-            + (self.bytes.len() * 3)
-                .min(128 * 1024)
-                .max(self.bytes.len() / 16);
+        // Small buffers grow fast. Large ones grow by a sixteenth, because they must not claim much
+        // more of the budget than they fill.
+        let length = self.bytes.len();
+        let spare = (length * 3)
+            .min(Self::MOST_SPARE_WHEN_SMALL)
+            .max(length / 16);
+        let capacity = needed + spare;
         self.share.grow(capacity - self.share.size)?;
         self.bytes.reserve_exact(capacity - self.bytes.len());
         Ok(())

@@ -21,6 +21,7 @@ pub enum Problem {
     Beyond(&'static Limit),
 }
 
+/// The result of reading a field.
 pub type Read<T> = Result<T, Flaw>;
 
 /// A position in a slice. Each read moves it on, or fails and leaves it where it was.
@@ -31,6 +32,7 @@ pub struct Cursor<'a> {
     rest: &'a [u8],
 }
 
+/// Defines a method for each type of number, which reads one and has the type's name.
 macro_rules! numbers {
     ($($number:ident)*) => {$(
         pub fn $number(&mut self) -> Read<$number> {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 pub struct RecentMap<K, V> {
     entries: Vec<(K, V)>,
     /// The index in `entries` of each key beyond the first [`FEW`](Self::FEW).
-    places: HashMap<K, usize>,
+    indexes: HashMap<K, usize>,
     /// The index of the entry that was last asked for.
     latest: usize,
 }
@@ -18,7 +18,7 @@ impl<K, V> Default for RecentMap<K, V> {
     fn default() -> Self {
         RecentMap {
             entries: Vec::new(),
-            places: HashMap::default(),
+            indexes: HashMap::default(),
             latest: 0,
         }
     }
@@ -34,16 +34,16 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
             .is_some_and(|(latest, _)| *latest == key)
     }
 
-    fn place_of(&self, key: K) -> Option<usize> {
+    fn index_of(&self, key: K) -> Option<usize> {
         let among_first = self
             .entries
             .iter()
             .take(Self::FEW)
             .position(|(known, _)| *known == key);
-        if among_first.is_some() || self.places.is_empty() {
+        if among_first.is_some() || self.indexes.is_empty() {
             among_first
         } else {
-            self.places.get(&key).copied()
+            self.indexes.get(&key).copied()
         }
     }
 
@@ -52,7 +52,7 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
     }
 
     pub fn get(&self, key: K) -> Option<&V> {
-        Some(&self.entries[self.place_of(key)?].1)
+        Some(&self.entries[self.index_of(key)?].1)
     }
 
     #[inline(always)]
@@ -67,18 +67,18 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
         if self.is_latest(key) {
             return Some(&mut self.entries[self.latest].1);
         }
-        let Some(place) = self.place_of(key) else {
+        let Some(index) = self.index_of(key) else {
             return self.push(key, make);
         };
-        self.latest = place;
-        Some(&mut self.entries[place].1)
+        self.latest = index;
+        Some(&mut self.entries[index].1)
     }
 
     #[cold]
     fn push(&mut self, key: K, make: impl FnOnce() -> Option<V>) -> Option<&mut V> {
         let value = make()?;
         if self.entries.len() >= Self::FEW {
-            self.places.insert(key, self.entries.len());
+            self.indexes.insert(key, self.entries.len());
         } else {
             self.entries.reserve_exact(1);
         }
@@ -86,18 +86,18 @@ impl<K: Copy + Ord + Hash, V> RecentMap<K, V> {
     }
 
     pub fn remove(&mut self, key: K) -> Option<V> {
-        let place = self.place_of(key)?;
-        let (_, value) = self.entries.swap_remove(place);
-        self.places.remove(&key);
-        match self.entries.get(place) {
-            Some((moved, _)) if place < Self::FEW => self.places.remove(moved),
-            Some((moved, _)) => self.places.insert(*moved, place),
+        let index = self.index_of(key)?;
+        let (_, value) = self.entries.swap_remove(index);
+        self.indexes.remove(&key);
+        match self.entries.get(index) {
+            Some((moved, _)) if index < Self::FEW => self.indexes.remove(moved),
+            Some((moved, _)) => self.indexes.insert(*moved, index),
             None => None,
         };
         // No budget is charged for the spare capacity, so it must not stay large.
         if self.entries.len() < self.entries.capacity() / 4 {
             self.entries.shrink_to(2 * self.entries.len());
-            self.places.shrink_to(2 * self.entries.len());
+            self.indexes.shrink_to(2 * self.entries.len());
         }
         Some(value)
     }
@@ -142,6 +142,6 @@ proptest::proptest! {
         assert!((0..24).all(|key| map.get(key) == model.get(&key)));
         assert!(map.sorted().eq(model.values()));
         (0..24).for_each(|key| _ = map.remove(key));
-        assert!(map.entries.capacity() < 4 && map.places.capacity() < 8);
+        assert!(map.entries.capacity() < 4 && map.indexes.capacity() < 8);
     }
 }

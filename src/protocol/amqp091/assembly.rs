@@ -42,6 +42,7 @@ pub struct Assembly {
     truncated: bool,
     /// Whether the content header is that of a JMS client.
     mentions_jms: bool,
+    /// How far the masking of the body has got.
     scan: BodyScan,
 }
 

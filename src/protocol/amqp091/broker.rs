@@ -9,7 +9,7 @@ const FRAME_OVERHEAD: usize = 8;
 #[derive(Clone, Copy)]
 pub enum Broker {
     /// That method was not captured, or names no readable release of RabbitMQ. Each rule then
-    /// takes the reading that blames nobody.
+    /// gives the answer that leads to no finding.
     Unknown,
     RabbitMq(Release),
     Other,

@@ -21,20 +21,24 @@ use crate::protocol::Context;
 use crate::protocol::stream_offset::start_effect;
 use crate::util::cursor::Cursor;
 
+/// What the decoder remembers of one channel from one method to the next.
 pub struct Channel {
     number: u16,
     broker: Broker,
     secrets: Secrets,
+    /// Numbers the publishes, so that the broker's confirms can be paired with them.
     confirms: Confirms,
     /// Whether the client has been seen to use transactions on this channel.
     transactional: bool,
     /// Whether the broker has stopped the client's publishing with `channel.flow`.
-    is_held: bool,
+    is_flow_stopped: bool,
     /// The prefetch of the consumers that start from now on.
     prefetch: Prefetch,
     /// The queue that was declared last, which an empty queue name stands for.
     last_queue: LastQueue,
+    /// The client's requests that the broker has not answered yet.
     requests: Requests,
+    /// Picks the first few publishes, which are searched for the name of their publisher.
     publisher_search: PublisherSearch,
 }
 
@@ -45,7 +49,7 @@ impl Channel {
             broker,
             secrets: context.disclosure.secrets,
             confirms: Confirms::UNKNOWN,
-            is_held: false,
+            is_flow_stopped: false,
             transactional: false,
             prefetch: Prefetch::Unknown,
             last_queue: LastQueue(None),
@@ -164,7 +168,7 @@ impl Channel {
     /// Returns to the state of a channel that has just been opened.
     fn reset(&mut self) {
         self.confirms = Confirms::OFF;
-        self.is_held = false;
+        self.is_flow_stopped = false;
         self.transactional = false;
         self.prefetch = Prefetch::Unlimited;
         self.last_queue = LastQueue(None);
@@ -225,8 +229,8 @@ impl Channel {
 
     /// Interprets the broker's `channel.flow`, which stops or restarts the client's publishing.
     fn flow(&mut self, flow: args::Flow<'_>, out: &mut MethodEmitter<'_, '_>) {
-        let was_held = std::mem::replace(&mut self.is_held, !flow.active.is_set());
-        match (was_held, self.is_held) {
+        let was_stopped = std::mem::replace(&mut self.is_flow_stopped, !flow.active.is_set());
+        match (was_stopped, self.is_flow_stopped) {
             (false, true) => out.emit(&[Effect::PublishingHeld(Hold::Session)]),
             (true, false) => out.emit(&[Effect::PublishingResumed(Hold::Session)]),
             _ => out.emit(&[]),

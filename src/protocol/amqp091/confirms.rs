@@ -14,32 +14,36 @@ use crate::model::{Receipt, Source};
 
 /// How often the tags must reach the count if the publisher waits for each confirm.
 const MATCHES_IF_WAITING: u32 = 2;
-/// How often they must if it does not, and the same number may have been in flight by chance.
+/// How often the tags must reach the count if the publisher does not wait. A match can then be
+/// chance, because our count may be too low by just the number of publishes in flight.
 const MATCHES_IF_PIPELINED: u32 = 5;
 
 /// The count of a channel's publishes, and how sure it is.
 pub struct Confirms {
-    count: Count,
+    numbering: Numbering,
     /// The number of the latest publish, or the least that it can be.
     latest: u64,
     /// The numbers up to this one are exact, whatever has been lost since.
     exact_up_to: u64,
     /// How many confirms have named the latest publish since the count was last in doubt.
     matches: u32,
+    /// How many such confirms it takes to trust the count.
     matches_needed: u32,
     publishes_since_confirm: u64,
 }
 
 /// How the count of publishes is known.
 #[derive(Clone, Copy, PartialEq)]
-enum Count {
+enum Numbering {
     /// The channel was opened in the capture, and has not selected confirms.
     Off,
+    /// Both the channel's opening and its `confirm.select` were seen.
     Exact,
     /// `confirm.select` was seen, but it may have repeated one from before the capture.
     Assumed,
     /// The channel's opening was missed, and nothing has shown yet whether it has confirms.
     Unknown,
+    /// The count has been worked out from the broker's confirms.
     Inferred,
     /// Publishes may have been lost, or the channel opened anew, and no confirm has reached the
     /// count since.
@@ -58,7 +62,7 @@ pub struct Pairing {
 
 impl Confirms {
     pub const OFF: Confirms = Confirms {
-        count: Count::Off,
+        numbering: Numbering::Off,
         latest: 0,
         exact_up_to: 0,
         matches: 0,
@@ -66,19 +70,19 @@ impl Confirms {
         publishes_since_confirm: 0,
     };
     pub const UNKNOWN: Confirms = Confirms {
-        count: Count::Unknown,
+        numbering: Numbering::Unknown,
         ..Confirms::OFF
     };
 
     /// Notes a `confirm.select`. Returns the numbers of earlier publishes that it makes void.
     pub fn select(&mut self) -> Option<RangeInclusive<u64>> {
-        let (count, earlier) = match self.count {
-            Count::Off => (Count::Exact, None),
-            Count::Unknown => (Count::Assumed, Some(1..=u64::MAX)),
+        let (numbering, earlier) = match self.numbering {
+            Numbering::Off => (Numbering::Exact, None),
+            Numbering::Unknown => (Numbering::Assumed, Some(1..=u64::MAX)),
             _ => return None,
         };
         *self = Confirms {
-            count,
+            numbering,
             ..Confirms::OFF
         };
         earlier
@@ -86,32 +90,32 @@ impl Confirms {
 
     /// Counts a publish, and returns its number.
     pub fn publish(&mut self) -> Receipt {
-        if self.count == Count::Off {
+        if self.numbering == Numbering::Off {
             return Receipt::None;
         }
         self.latest = self.latest.saturating_add(1);
         self.publishes_since_confirm += 1;
-        match self.count {
-            Count::Exact => {
+        match self.numbering {
+            Numbering::Exact => {
                 self.exact_up_to = self.latest;
                 Receipt::Owed(self.latest)
             }
-            Count::Assumed => Receipt::Owed(self.latest),
-            Count::Unknown | Count::Inferred => Receipt::Possible(self.latest),
-            Count::Off | Count::Lost => Receipt::None,
+            Numbering::Assumed => Receipt::Owed(self.latest),
+            Numbering::Unknown | Numbering::Inferred => Receipt::Possible(self.latest),
+            Numbering::Off | Numbering::Lost => Receipt::None,
         }
     }
 
     /// Notes that some of the client's frames were lost.
     pub fn note_loss(&mut self) {
-        if self.count == Count::Assumed {
+        if self.numbering == Numbering::Assumed {
             self.exact_up_to = self.latest;
         }
-        match self.count {
-            Count::Off => {}
+        match self.numbering {
+            Numbering::Off => {}
             // The broker's count may have begun among the lost frames.
-            Count::Unknown => self.latest = 0,
-            _ => self.count = Count::Lost,
+            Numbering::Unknown => self.latest = 0,
+            _ => self.numbering = Numbering::Lost,
         }
         self.matches = 0;
     }
@@ -128,7 +132,7 @@ impl Confirms {
         } else {
             tag.cmp(&self.latest)
         };
-        let is_counted = matches!(self.count, Count::Exact | Count::Assumed);
+        let is_counted = matches!(self.numbering, Numbering::Exact | Numbering::Assumed);
         if tag <= self.exact_up_to || (is_counted && place != Ordering::Greater) {
             return FROM_WIRE;
         }
@@ -141,8 +145,8 @@ impl Confirms {
             Ordering::Equal => self.matches = self.matches.saturating_add(1),
             Ordering::Less => {}
         }
-        if self.matches > 0 || self.count != Count::Lost {
-            self.count = Count::Inferred;
+        if self.matches > 0 || self.numbering != Numbering::Lost {
+            self.numbering = Numbering::Inferred;
         }
         if self.is_trusted() {
             Pairing {
@@ -157,8 +161,9 @@ impl Confirms {
         }
     }
 
+    /// Raises the count to a tag that the broker has confirmed.
     fn raise_to(&mut self, tag: u64) {
-        // A count that was trusted has proved too low, so this publisher's needs more evidence.
+        // A count that was trusted has proved too low, so more matches are needed from now on.
         if self.is_trusted() {
             self.matches_needed = self.matches_needed.saturating_mul(4);
         }

@@ -29,7 +29,8 @@ pub const FRAME_END: u8 = 0xce;
 pub const HEAD_SIZE: usize = 7;
 /// Where the size of the payload lies in a frame's head.
 pub const SIZE_POSITION: usize = 3;
-/// The size of the ids that start a payload: a class and a method, or a class and a weight.
+/// The size of the ids that start a payload: a method's class and method id, or a content header's
+/// class and its unused `weight`.
 const IDS_SIZE: usize = 4;
 /// The size of a frame's head and the ids behind it. These bytes never hold anything secret.
 pub const HEAD_AND_IDS_SIZE: usize = HEAD_SIZE + IDS_SIZE;

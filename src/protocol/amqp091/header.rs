@@ -58,6 +58,7 @@ properties! {
     ClusterId "cluster_id" ShortStr;
 }
 
+/// A content header that has been checked. Its properties stay in the bytes of its frame.
 #[derive(Default)]
 pub struct ContentHeader<'a> {
     pub body_size: u64,
@@ -71,6 +72,7 @@ pub struct ContentHeader<'a> {
     pub mentions_jms: bool,
     /// Whether there is an `x-stream-offset` header, which a delivery from a stream has.
     pub from_stream: bool,
+    /// Whether the headers suggest that a `reply_to` property really asks for a reply.
     pub reply_wanted: ReplyWanted,
     /// The `timestamp_in_ms` header, which RabbitMQ can be set to add to each publish.
     timestamp_in_ms: Option<i64>,

@@ -7,6 +7,7 @@ use super::methods::MethodId;
 use crate::limits::Limit;
 use crate::util::budget::{Budget, Buffer};
 
+/// The requests of one channel that wait for the broker's reply.
 pub struct Requests {
     /// The oldest request comes first.
     waiting: VecDeque<Request>,
@@ -59,7 +60,7 @@ impl Requests {
             return Ok(None);
         };
         let request = self.waiting.drain(..=position).next_back();
-        // Most channels make requests only while they are set up.
+        // Most channels make requests only while they are set up, so the memory is given back.
         if self.waiting.is_empty() {
             self.waiting = VecDeque::new();
         }
