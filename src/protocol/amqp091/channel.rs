@@ -9,8 +9,9 @@ use super::effects::{close_reason, emit_stateless, settlement};
 use super::message::Envelope;
 use super::method_emitter::MethodEmitter;
 use super::methods::{MethodId, Version, args};
+use super::reply;
 use super::requests::Requests;
-use super::{reply, topology};
+use super::topology::{self, LastQueue};
 use crate::limits::Limit;
 use crate::model::{
     Acks, DIRECT_REPLY_TO, Effect, Hold, Kind, Outstanding, Prefetch, PublisherSearch, Receipt,
@@ -20,20 +21,24 @@ use crate::protocol::Context;
 use crate::protocol::stream_offset::start_effect;
 use crate::util::cursor::Cursor;
 
+/// What the decoder remembers of one channel from one method to the next.
 pub struct Channel {
     number: u16,
     broker: Broker,
     secrets: Secrets,
+    /// Numbers the publishes, so that the broker's confirms can be paired with them.
     confirms: Confirms,
     /// Whether the client has been seen to use transactions on this channel.
     transactional: bool,
     /// Whether the broker has stopped the client's publishing with `channel.flow`.
-    is_held: bool,
+    is_flow_stopped: bool,
     /// The prefetch of the consumers that start from now on.
     prefetch: Prefetch,
     /// The queue that was declared last, which an empty queue name stands for.
-    last_queue: Option<Box<[u8]>>,
+    last_queue: LastQueue,
+    /// The client's requests that the broker has not answered yet.
     requests: Requests,
+    /// Picks the first few publishes, which are searched for the name of their publisher.
     publisher_search: PublisherSearch,
 }
 
@@ -44,10 +49,10 @@ impl Channel {
             broker,
             secrets: context.disclosure.secrets,
             confirms: Confirms::UNKNOWN,
-            is_held: false,
+            is_flow_stopped: false,
             transactional: false,
             prefetch: Prefetch::Unknown,
-            last_queue: None,
+            last_queue: LastQueue(None),
             requests: Requests::new(&context.bytes),
             publisher_search: PublisherSearch::default(),
         }
@@ -58,7 +63,7 @@ impl Channel {
         self.requests.clear();
         if side == Side::Client {
             self.prefetch = Prefetch::Unknown;
-            self.last_queue = None;
+            self.last_queue = LastQueue(None);
             self.confirms.note_loss();
         }
     }
@@ -163,10 +168,10 @@ impl Channel {
     /// Returns to the state of a channel that has just been opened.
     fn reset(&mut self) {
         self.confirms = Confirms::OFF;
-        self.is_held = false;
+        self.is_flow_stopped = false;
         self.transactional = false;
         self.prefetch = Prefetch::Unlimited;
-        self.last_queue = None;
+        self.last_queue = LastQueue(None);
         self.requests.clear();
     }
 
@@ -196,7 +201,7 @@ impl Channel {
             MethodId::GetOk => self.get_ok(call.args(), request.map(MethodCall::args), out),
             MethodId::GetEmpty => {
                 let get = request.map(MethodCall::args::<args::Get>);
-                let queue = get.and_then(|get| self.resolve_queue(get.queue.bytes));
+                let queue = get.and_then(|get| self.last_queue.resolve(get.queue.bytes));
                 out.emit(&[Effect::EmptyGet { queue }]);
             }
             MethodId::Cancel => cancel(call.args(), out),
@@ -224,8 +229,8 @@ impl Channel {
 
     /// Interprets the broker's `channel.flow`, which stops or restarts the client's publishing.
     fn flow(&mut self, flow: args::Flow<'_>, out: &mut MethodEmitter<'_, '_>) {
-        let was_held = std::mem::replace(&mut self.is_held, !flow.active.is_set());
-        match (was_held, self.is_held) {
+        let was_stopped = std::mem::replace(&mut self.is_flow_stopped, !flow.active.is_set());
+        match (was_stopped, self.is_flow_stopped) {
             (false, true) => out.emit(&[Effect::PublishingHeld(Hold::Session)]),
             (true, false) => out.emit(&[Effect::PublishingResumed(Hold::Session)]),
             _ => out.emit(&[]),
@@ -240,7 +245,7 @@ impl Channel {
     ) {
         let tag = get_ok.delivery_tag.number;
         let mut envelope = Envelope::new(Kind::Get, get_ok.exchange, get_ok.routing_key);
-        envelope.queue = get.and_then(|get| self.resolve_queue(get.queue.bytes));
+        envelope.queue = get.and_then(|get| self.last_queue.resolve(get.queue.bytes));
         envelope.info.delivery_tag = Some(tag);
         envelope.info.redelivered = get_ok.redelivered.is_set();
         envelope.info.receipt = match get {
@@ -272,9 +277,9 @@ impl Channel {
                         Some(reply) => reply.args::<args::QueueDeclareOk>().queue,
                         None => request.args::<args::QueueDeclare>().queue,
                     };
-                    self.last_queue = Some(queue.bytes.into());
+                    self.last_queue = LastQueue(Some(queue.bytes.into()));
                 }
-                topology::emit_change(request, reply, self, out);
+                topology::emit_change(request, reply, &self.last_queue, self.secrets, out);
             }
         }
     }
@@ -299,7 +304,7 @@ impl Channel {
         };
         let mut effects = vec![Effect::Subscribed {
             consumer: consumer_tag.bytes,
-            queue: self.resolve_queue(consume.queue.bytes),
+            queue: self.last_queue.resolve(consume.queue.bytes),
             sharing,
             acks,
             prefetch,
@@ -320,20 +325,6 @@ impl Channel {
             _ => return false,
         };
         passive.is_set() && method_name == Some(request.method.name)
-    }
-
-    /// The queue that a method means by `name`. An empty name stands for the queue that was
-    /// declared last, so the result is `None` if that declaration was missed.
-    pub fn resolve_queue<'a>(&'a self, name: &'a [u8]) -> Option<&'a [u8]> {
-        if name.is_empty() {
-            self.last_queue.as_deref()
-        } else {
-            Some(name)
-        }
-    }
-
-    pub fn secrets(&self) -> Secrets {
-        self.secrets
     }
 
     /// A channel has one transaction at a time, so the channel's number identifies it.
