@@ -502,6 +502,21 @@ fn a_rolled_back_ack_can_be_repeated_and_settles_once() {
 }
 
 #[test]
+fn a_tag_that_is_delivered_again_fills_one_place_of_the_prefetch() {
+    for global in [false, true] {
+        let mut script = open();
+        script
+            .qos(2, global)
+            .consume("q")
+            .deliver("q", 1, "x")
+            .deliver("q", 1, "x")
+            .ack(1);
+        script.deliver("q", 2, "y").idle(6.0).ack(2);
+        finds(&script, &[]);
+    }
+}
+
+#[test]
 fn prefetch_stall() {
     let holding = |prefetch, global, seconds| {
         let mut script = open();

@@ -341,6 +341,12 @@ fn health_checks_are_neither_failures_nor_churn() {
 }
 
 #[test]
+fn checks_that_leave_before_any_answer_are_no_churn() {
+    let hello = &session("1.3-key-updates")[..1];
+    assert_eq!(codes(&read(&checks(hello), &[])), [""; 0]);
+}
+
+#[test]
 fn a_check_may_say_goodbye_and_have_the_broker_close_first() {
     for (count, goodbye) in [(2, record(21, &[1, 0])), (4, record(21, &[7; 18]))] {
         let mut capture = Capture::default();

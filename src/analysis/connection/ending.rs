@@ -237,12 +237,22 @@ impl Tracker {
             });
         } else if connection.ending.is_some()
             && self.judge.unused_tls().is_none()
+            && !self.has_client_left_unanswered()
             && hang_up.is_none_or(|hang_up| !is_probe(hang_up, connection))
         {
             shared
                 .judge
                 .observe(CaptureObservation::ConnectionEnded(connection, stamp));
         }
+    }
+
+    /// Returns whether the client hung up before the broker had sent a byte. It cannot have logged
+    /// in, even if its bytes are encrypted.
+    fn has_client_left_unanswered(&self) -> bool {
+        let ending = self.connection.ending.as_ref();
+        ending.is_some_and(|ending| ending.by == Side::Client && ending.end != End::Closed)
+            && self.connection.peers[Side::Server].captured
+            && self.liveness.first_data[Side::Server].is_none()
     }
 }
 

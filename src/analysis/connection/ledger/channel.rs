@@ -169,11 +169,15 @@ impl Channel {
             self.forget_oldest(settler, context.epoch);
         }
         let fills_window = entry.fills_shared_window(context.epoch);
-        if let Err(limit) = self.outstanding[settler].insert(entry) {
-            self.has_overflowed = true;
-            context.report_limit(limit);
-        } else if fills_window {
-            self.adjust_shared_unacked(1, context.epoch);
+        match self.outstanding[settler].insert(entry) {
+            Ok(replaced) => {
+                let freed = replaced.map_or(0, |replaced| replaced.uncount(context.epoch));
+                self.adjust_shared_unacked(i32::from(fills_window) + freed, context.epoch);
+            }
+            Err(limit) => {
+                self.has_overflowed = true;
+                context.report_limit(limit);
+            }
         }
     }
 

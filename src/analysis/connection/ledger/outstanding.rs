@@ -83,9 +83,10 @@ impl Outstanding {
         slots.filter_map(|slot| slot.entry.as_mut())
     }
 
-    /// Adds an entry, or returns the limit that leaves no room for it.
+    /// Adds an entry, and returns the earlier one that had its tag. The error is the limit that
+    /// leaves no room for it.
     #[inline(always)]
-    pub fn insert(&mut self, entry: Entry) -> Result<(), &'static Limit> {
+    pub fn insert(&mut self, entry: Entry) -> Result<Option<Entry>, &'static Limit> {
         self.count.grow(1)?;
         // The messages of a batch come in one packet, and share a tag.
         let is_same_batch = |last: &Entry| last.tag == entry.tag && last.stamp == entry.stamp;
@@ -101,23 +102,23 @@ impl Outstanding {
                 tag: entry.tag,
                 entry: Some(entry),
             });
+            Ok(None)
         } else {
-            self.insert_out_of_turn(entry);
+            Ok(self.insert_out_of_turn(entry))
         }
-        Ok(())
     }
 
-    /// Adds an entry whose tag is not above the last one. It replaces an entry with the same tag.
+    /// Adds an entry whose tag is not above the last one, and returns the one that it replaces.
     #[cold]
-    fn insert_out_of_turn(&mut self, entry: Entry) {
+    fn insert_out_of_turn(&mut self, entry: Entry) -> Option<Entry> {
         let tag = entry.tag;
         let index = self.index_of(tag);
         if self.slots[index].tag != tag {
-            let entry = Some(entry);
-            self.slots.insert(index, Slot { tag, entry });
-        } else if self.slots[index].entry.replace(entry).is_some() {
-            self.count.shrink(1);
+            self.slots.insert(index, Slot { tag, entry: None });
         }
+        let replaced = self.slots[index].entry.replace(entry)?;
+        self.count.shrink(1);
+        Some(replaced)
     }
 
     /// Removes the entries with these tags that `is_wanted` accepts, and passes each to `receive`.
