@@ -3,8 +3,8 @@
 use std::io;
 
 use crate::analysis;
-use crate::capture::{Present, Reader};
-use crate::export::{Choice, Output, Packets};
+use crate::capture::{Pace, Present, Reader};
+use crate::export::{CaptureWriter, Choice, Output};
 use crate::filter::{FilterSink, OutputKind, Selection};
 use crate::model::{
     Bodies, Detail, Disclosure, Observer, Record, Sink, Span, Transport, Values, View, Views,
@@ -18,7 +18,7 @@ use crate::render::html::HtmlReport;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Page, Style};
 use crate::views::Extent;
-use crate::views::tally::Tallying;
+use crate::views::TallySink;
 
 /// A filter that looks into every kind of value that comes from the wire.
 const DEFAULT_FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;
@@ -54,7 +54,11 @@ pub fn run(input: &[u8]) {
     };
     let selection = selection_from(input);
     let mut filtered_json = json_sink(all_views);
-    let filtered = FilterSink::new(&selection, OutputKind::Json(all_views), &mut filtered_json);
+    let filtered = FilterSink::new(
+        &selection,
+        OutputKind::Records(all_views),
+        &mut filtered_json,
+    );
     let page = DrawnPage(HtmlReport::new(
         style(Extent::Complete),
         Selection::default(),
@@ -115,7 +119,7 @@ fn text_sink(views: Option<Views>, extent: Extent) -> impl Sink {
 }
 
 fn json_sink(views: Views) -> impl Sink {
-    Tallying::new(views, JsonLines::new(io::sink(), views, Bodies::Shown))
+    TallySink::new(views, JsonLines::new(io::sink(), views, Bodies::Shown))
 }
 
 /// Returns settings that run as much code as they can: frames are reported, heartbeats are checked
@@ -135,8 +139,9 @@ fn settings(disclosure: Disclosure) -> Settings {
 
 /// Analyses a capture while saving it as `-w` does, and checks that no packet is lost.
 fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<()> {
-    let everything = Choice::new(&Selection::default(), true).expect("everything can be chosen");
-    let mut packets = Packets::new(
+    let everything =
+        Choice::new(&Selection::default(), Pace::File).expect("everything can be chosen");
+    let mut packets = CaptureWriter::new(
         Output::File(tempfile::tempfile()?),
         None,
         everything,

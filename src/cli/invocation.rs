@@ -9,7 +9,7 @@ use super::source_args::Port;
 use crate::export::RingFiles;
 use crate::os::shell::quoted;
 use crate::render::text::kit::Input;
-use crate::render::text::{Finds, Rerun};
+use crate::render::text::{Rerun, RerunCoverage};
 
 /// Describes this run's input. `ring` has the files of `-w`, if `-b` rotates them.
 pub fn describe_input(args: &Args, ring: Option<RingFiles>) -> Input {
@@ -36,21 +36,27 @@ fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
     let paths = args.input_paths();
     if !paths.is_empty() && paths.iter().all(|path| path.is_file() || path.is_dir()) {
         let range = args.range.flags(args.output.time);
-        return Some(rerun_from_files(args, Finds::All, move || {
-            shell_words(&paths) + &range
-        }));
+        return Some(rerun_from_files(
+            args,
+            RerunCoverage::AllConnections,
+            move || shell_words(&paths) + &range,
+        ));
     }
 
     let saves_all = args.selection.is_everything()
         && args.range.is_everything()
         && !args.save.rotation.deletes_files();
-    let finds = if saves_all { Finds::All } else { Finds::Some };
+    let coverage = if saves_all {
+        RerunCoverage::AllConnections
+    } else {
+        RerunCoverage::SomePackets
+    };
     if let Some(ring) = ring {
-        return Some(rerun_from_files(args, finds, move || ring_words(&ring)));
+        return Some(rerun_from_files(args, coverage, move || ring_words(&ring)));
     }
     let saved = args.save.write.clone();
     if let Some(saved) = saved.filter(|path| path.is_file() && !args.save.writes_to_stdout()) {
-        return Some(rerun_from_files(args, finds, move || shell_word(&saved)));
+        return Some(rerun_from_files(args, coverage, move || shell_word(&saved)));
     }
     rerun_from_source(args)
 }
@@ -58,7 +64,7 @@ fn rerun(args: &Args, ring: Option<RingFiles>) -> Option<Rerun> {
 /// Returns a command that reads the files that `files` names.
 fn rerun_from_files(
     args: &Args,
-    finds: Finds,
+    coverage: RerunCoverage,
     files: impl Fn() -> String + Send + Sync + 'static,
 ) -> Rerun {
     let flags = port_flags(&args.source.ports_to_repeat()) + &analysis_flags(args);
@@ -72,7 +78,7 @@ fn rerun_from_files(
     };
     Rerun {
         command: Box::new(command),
-        finds,
+        coverage,
     }
 }
 
@@ -99,7 +105,7 @@ fn rerun_from_source(args: &Args) -> Option<Rerun> {
     command += &path_flags("--keylog", args.key_log.path());
     Some(Rerun {
         command: Box::new(move || command.clone()),
-        finds: Finds::NewTraffic,
+        coverage: RerunCoverage::NewTraffic,
     })
 }
 

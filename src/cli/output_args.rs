@@ -9,19 +9,20 @@ use clap::ColorChoice;
 
 use super::column_args::ColumnArgs;
 use super::same_file::is_stdout_a_file;
-use super::status::{NoTrafficNotice, StatusSink};
+use super::status::StatusSink;
 use crate::capture::{Feed, Pace, Progress};
 use crate::console::STDOUT;
 use crate::filter::{FieldName, OutputKind, Selection};
 use crate::model::{Bodies, Detail, Sink, View, Views};
 use crate::os::terminal;
+use crate::render::text::NoTrafficNotice;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Input, Page, Style, Times};
 use crate::render::{Columns, DEFAULT_JSON_VIEWS, JsonLines};
 use crate::views::Extent;
+use crate::views::TallySink;
 use crate::views::journeys::Journeys;
-use crate::views::stats::{Breakdown, BreakingDown};
-use crate::views::tally::Tallying;
+use crate::views::stats::{Breakdown, BreakdownSink};
 
 /// The width of text that goes to a file or a pager, in columns.
 const PIPED_WIDTH: usize = 132;
@@ -112,12 +113,12 @@ impl OutputArgs {
     /// match.
     pub fn kind(&self) -> OutputKind {
         match self.named_views() {
-            _ if self.json => OutputKind::Json(self.record_views()),
+            _ if self.json => OutputKind::Records(self.record_views()),
             _ if self.columns.are_wanted() => {
                 // If no column is a field of a message, the output does not count as showing
                 // messages. So there is no warning about messages that the filter has missed.
                 let matters = |&view: &View| view != View::Messages || self.columns.ask_about(view);
-                OutputKind::Json(self.show.iter().copied().filter(matters).collect())
+                OutputKind::Records(self.show.iter().copied().filter(matters).collect())
             }
             Some(views) => OutputKind::Text(views),
             None => OutputKind::Report,
@@ -202,17 +203,12 @@ impl OutputArgs {
     /// Wraps a sink that writes a line for each record, so that it also gets the records of the
     /// statistics, the topology and `--group-by`.
     fn record_sink(&self, sink: impl Sink + 'static, input: Input, feed: &Feed) -> Box<dyn Sink> {
-        let sink = Tallying::new(self.record_views(), sink);
+        let sink = TallySink::new(self.record_views(), sink);
         let progress = progress_while_streaming(feed);
-        let sink = StatusSink::new(
-            sink,
-            Arc::new(input),
-            progress,
-            NoTrafficNotice::OnStandardError,
-        );
+        let sink = StatusSink::new(sink, Arc::new(input), progress, NoTrafficNotice::AsWarning);
         match self.breakdown() {
             // Columns show only the groups, because other rows could not be told from theirs.
-            Some(breakdown) => Box::new(BreakingDown {
+            Some(breakdown) => Box::new(BreakdownSink {
                 breakdown,
                 passes_all: self.json,
                 sink,
@@ -248,7 +244,7 @@ impl OutputArgs {
         let no_traffic_notice = if has_summary {
             NoTrafficNotice::InOutput
         } else {
-            NoTrafficNotice::OnStandardError
+            NoTrafficNotice::AsWarning
         };
         Ok(Box::new(StatusSink::new(
             screen,

@@ -24,7 +24,7 @@ use super::save_error::{SaveError, cannot_write};
 use super::view_guard::CaptureDelay;
 use crate::capture::{Batch, Files, Input, Pace, Stop};
 use crate::console::{self, Printable};
-use crate::export::{Choice, Comments, Destination, Output, Packets, RingFiles, Totals};
+use crate::export::{CaptureWriter, Choice, Comments, Destination, Output, RingFiles, Totals};
 use crate::model::Sensitive;
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
@@ -79,7 +79,7 @@ pub struct PacketSource {
 
 /// Whether packets are still being written, or else the totals of what was written.
 enum Stage {
-    Writing(Box<Packets>),
+    Writing(Box<CaptureWriter>),
     Written(Totals),
 }
 
@@ -104,7 +104,7 @@ impl PacketSaver {
             Output::File(_) | Output::Stream(_) => None,
         };
         let path = ring.as_ref().map_or(path, |ring| ring.name_with("*"));
-        let packets = Packets::new(
+        let packets = CaptureWriter::new(
             output,
             source.comment,
             choice.clone(),
@@ -322,8 +322,9 @@ impl PacketSaver {
         let (file, draft) = NamedTempFile::new()
             .map_err(cannot_write(&folder))?
             .into_parts();
-        let packets = Packets::new(Output::File(file), None, self.choice(), settings.disclosure)
-            .map_err(cannot_write(&draft))?;
+        let packets =
+            CaptureWriter::new(Output::File(file), None, self.choice(), settings.disclosure)
+                .map_err(cannot_write(&draft))?;
         self.reread_into(packets, &draft, stop)?;
         own_findings::collect(&draft, settings, Comments::limited_to(reported), stop)
     }
@@ -332,7 +333,7 @@ impl PacketSaver {
     /// `path`.
     fn reread_into(
         &self,
-        packets: Packets,
+        packets: CaptureWriter,
         path: &Path,
         stop: &Stop,
     ) -> Result<(Totals, Fingerprint), SaveError> {
@@ -355,7 +356,7 @@ impl PacketSaver {
 
     fn save_batches(
         &self,
-        mut packets: Packets,
+        mut packets: CaptureWriter,
         batches: impl Iterator<Item = Batch>,
     ) -> io::Result<Totals> {
         let mut sink = DiscardSink;

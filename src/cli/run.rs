@@ -188,7 +188,7 @@ fn open_packet_saver(
     let Some(path) = &args.save.write else {
         return Ok(None);
     };
-    let choice = Choice::new(&args.selection, pace == Pace::File)
+    let choice = Choice::new(&args.selection, pace)
         .ok_or(SaveError::NeedsTwoPasses)?
         .within(range);
 

@@ -10,18 +10,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::capture::Progress;
 use crate::console;
 use crate::model::{Record, Sink, Summary, Urgency, Wants};
-use crate::render::text::{self, kit::Input};
+use crate::render::text::kit::Input;
+use crate::render::text::{NoTrafficNotice, traffic_warning};
 
 /// How long a run goes without a progress bar. Most files are done sooner, so a bar would flicker.
 const PROGRESS_BAR_DELAY: Duration = Duration::from_millis(400);
-
-/// Where the user learns that the input held no broker traffic.
-#[derive(Clone, Copy, PartialEq)]
-pub enum NoTrafficNotice {
-    /// The output has a summary that says so.
-    InOutput,
-    OnStandardError,
-}
 
 /// A sink in front of the view, which passes every record on and writes to standard error.
 pub struct StatusSink<S> {
@@ -58,8 +51,7 @@ impl<S: Sink> StatusSink<S> {
     fn finish(&mut self, summary: &Summary) {
         self.progress = None;
         self.bar = None;
-        let warns_if_empty = self.no_traffic_notice == NoTrafficNotice::OnStandardError;
-        if let Some(warning) = text::warning(summary, &self.input, warns_if_empty) {
+        if let Some(warning) = traffic_warning(summary, &self.input, self.no_traffic_notice) {
             console::warn(warning.plain());
         }
     }

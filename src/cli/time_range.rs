@@ -11,7 +11,7 @@ use crate::console;
 use crate::filter::{Bound, OutputKind, RangeSink, TimeRange};
 use crate::model::{Record, Sink, Time, Urgency, View};
 use crate::render::text::kit::{Clock, Times};
-use crate::render::text::range_warning;
+use crate::render::text::{HiddenTrouble, range_warning};
 
 /// Returns the range that `--since` and `--until` give, or `None` if neither flag was given.
 pub fn from_args(args: &Args, feed: &Feed) -> Result<Option<Arc<TimeRange>>, Failure> {
@@ -46,10 +46,12 @@ pub fn restrict_view(
     let notice = RangeNotice {
         view,
         clock: Clock::new(args.output.time, Arc::default()),
-        warns_of_findings: matches!(
-            args.output.kind(),
-            OutputKind::Text(views) if views.has(View::Findings) && !views.has(View::Summary)
-        ),
+        hidden_trouble: match args.output.kind() {
+            OutputKind::Text(views) if views.has(View::Findings) && !views.has(View::Summary) => {
+                HiddenTrouble::Warn
+            }
+            _ => HiddenTrouble::Ignore,
+        },
         warning: None,
     };
     Box::new(RangeSink::new(range, Box::new(notice)))
@@ -59,8 +61,7 @@ pub fn restrict_view(
 struct RangeNotice {
     view: Box<dyn Sink>,
     clock: Clock,
-    /// Whether the view lists findings, but has no summary to say that more lie outside the range.
-    warns_of_findings: bool,
+    hidden_trouble: HiddenTrouble,
     /// The warning, which is kept until the view's last flush.
     warning: Option<String>,
 }
@@ -68,7 +69,7 @@ struct RangeNotice {
 impl Sink for RangeNotice {
     fn record(&mut self, record: &Record<'_>) {
         if let Record::Summary(summary) = record {
-            let warning = range_warning(summary, &self.clock, self.warns_of_findings);
+            let warning = range_warning(summary, &self.clock, self.hidden_trouble);
             self.warning = warning.map(|warning| warning.plain());
         }
         self.view.record(record);

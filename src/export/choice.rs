@@ -10,6 +10,7 @@ use foldhash::HashSet;
 
 use super::queued_packet::Owner;
 use super::streams::ClearedStreams;
+use crate::capture::Pace;
 use crate::filter::{Matcher, Selection, TimeRange};
 use crate::limits;
 use crate::model::{Detail, FlowId, Purpose, Record, Sink, Time, Transport, Urgency};
@@ -54,11 +55,11 @@ pub enum Verdict {
 }
 
 impl Choice {
-    /// Returns `None` if the selection needs a second pass, and the input allows none.
-    pub fn new(selection: &Selection, input_is_file: bool) -> Option<Choice> {
+    /// Returns `None` if the selection needs a second pass, which only a file allows.
+    pub fn new(selection: &Selection, pace: Pace) -> Option<Choice> {
         let rule = if selection.is_everything() {
             Rule::Everything
-        } else if input_is_file {
+        } else if pace == Pace::File {
             Rule::InFirstPass
         } else if selection.filter.is_none() && selection.channel.is_none() {
             Rule::DuringLogin

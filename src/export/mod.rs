@@ -26,6 +26,6 @@ pub use choice::{Choice, Chooser};
 pub use comments::{Commenter, Comments};
 pub use destination::{Destination, DestinationError, Overwrite};
 pub use output::{Output, write_failure};
-pub use packets::Packets;
+pub use packets::CaptureWriter;
 pub use ring::{Ring, RingFiles, Rotation};
 pub use totals::Totals;

@@ -36,7 +36,7 @@ const REDACTED: &str = "This capture is redacted. The bodies of messages, and th
     application's headers and properties, are pseudonyms of the same size.";
 
 /// Writes the capture that `-w` asks for. Its methods know a packet by its number in the input.
-pub struct Packets {
+pub struct CaptureWriter {
     queue: Queue,
     streams: ClearedStreams,
     /// The IP datagrams that still lack a fragment.
@@ -54,7 +54,7 @@ struct JoinedSegment {
     layout: Layout,
 }
 
-impl Packets {
+impl CaptureWriter {
     /// Starts the file. `comment` is about the file as a whole.
     pub fn new(
         output: Output,
@@ -64,7 +64,7 @@ impl Packets {
     ) -> io::Result<Self> {
         let redacted = disclosure.redacts().then_some(REDACTED);
         let comments = comment.into_iter().chain(redacted).collect();
-        Ok(Packets {
+        Ok(CaptureWriter {
             queue: Queue::new(PcapngWriter::new(output, comments)?),
             streams: ClearedStreams::default(),
             incomplete: Datagrams::default(),

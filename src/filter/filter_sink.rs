@@ -26,7 +26,7 @@ use crate::schema::definitions::{CONNECTION, FINDING, IDENTITY};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutputKind {
     /// JSON Lines or columns, with the records of these views.
-    Json(Views),
+    Records(Views),
     /// The text views that `--show` names.
     Text(Views),
     /// The default report, whose conclusion rests on all findings and connections.
@@ -36,7 +36,7 @@ pub enum OutputKind {
 impl OutputKind {
     fn shows(self, view: View) -> bool {
         match self {
-            OutputKind::Json(views) | OutputKind::Text(views) => views.has(view),
+            OutputKind::Records(views) | OutputKind::Text(views) => views.has(view),
             OutputKind::Report => view == View::Messages,
         }
     }
@@ -103,7 +103,7 @@ impl<'a> FilterSink<'a> {
         // are added up after the filter.
         let is_about_tallies =
             self.selection.asks_about(View::Stats) || self.selection.asks_about(View::Topology);
-        let is_for_program = matches!(self.output, OutputKind::Json(_)) && !is_about_tallies;
+        let is_for_program = matches!(self.output, OutputKind::Records(_)) && !is_about_tallies;
         if warnings.is_empty() && !self.has_matched && !is_for_program {
             // An empty view looks like a fault, but a program that reads JSON can count for itself.
             warnings.push("no record matches the selection".into());

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::Extent;
-use super::wire_excerpt::{self, NAME};
+use super::wire_excerpt::{self, NAME_ROOM};
 use crate::model::{
     ArgumentRole, Command, Effect, Field, Fields, Node, Protocol, Reason, Trouble, Value,
 };
@@ -17,7 +17,7 @@ use crate::model::{
 /// The room for the value of a [`KeyArgument::Setting`], in bytes.
 pub const SETTING_ROOM: usize = 72;
 /// The room for each string of a [`KeyArgument::Reason`], in bytes.
-pub const REASON_ROOM: usize = 2 * NAME;
+pub const REASON_ROOM: usize = 2 * NAME_ROOM;
 /// A command keeps at most this many details, not counting its identifiers.
 const MOST_DETAILS: usize = 72;
 /// An identifier that is longer than this is reduced to its two ends.
@@ -121,8 +121,8 @@ impl<'a> Software<'a> {
 
     fn excerpt(&self) -> Software<'static> {
         Software {
-            product: owned_excerpt(&self.product, NAME),
-            version: owned_excerpt(&self.version, NAME),
+            product: owned_excerpt(&self.product, NAME_ROOM),
+            version: owned_excerpt(&self.version, NAME_ROOM),
         }
     }
 }
@@ -177,7 +177,7 @@ pub struct KeyArguments {
 }
 
 /// One argument, as the timeline keeps it. Its strings and values are [cut](wire_excerpt) to
-/// [`NAME`] bytes, unless a variant says otherwise.
+/// [`NAME_ROOM`] bytes, unless a variant says otherwise.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum KeyArgument {
     /// Why the command closes or refuses something. It is cut to [`REASON_ROOM`].
@@ -283,14 +283,16 @@ impl<'a> Chooser<'a> {
         } = &mut self.chosen;
         match (role, argument.value) {
             (ArgumentRole::Subject, Value::Text(subject)) if essentials.is_empty() => {
-                essentials.push(KeyArgument::MainSubject(wire_excerpt::bytes(subject, NAME)));
+                essentials.push(KeyArgument::MainSubject(wire_excerpt::bytes(
+                    subject, NAME_ROOM,
+                )));
             }
             (ArgumentRole::Subject, subject @ Value::Text(_)) => {
-                essentials.push(KeyArgument::Subject(named(subject, NAME)));
+                essentials.push(KeyArgument::Subject(named(subject, NAME_ROOM)));
             }
             // The source or target of an AMQP 1.0 link is known by its address.
             (ArgumentRole::Subject, Value::Map(terminus)) => {
-                let address = terminus.get("address", |address| named(address, NAME));
+                let address = terminus.get("address", |address| named(address, NAME_ROOM));
                 essentials.extend(address.map(KeyArgument::Subject));
             }
             (_, Value::Map(fields) | Value::List(fields))
@@ -342,7 +344,7 @@ fn identifier(name: Box<[u8]>, id: &[u8]) -> KeyArgument {
     } else {
         KeyArgument::Identifier {
             name,
-            start: wire_excerpt::bytes(id, NAME),
+            start: wire_excerpt::bytes(id, NAME_ROOM),
             end: None,
         }
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Entry, Fields, Node, Route, Table, Value};
 
 /// The usual room for a name, in bytes. More than this would not fit on a line.
-pub const NAME: usize = 120;
+pub const NAME_ROOM: usize = 120;
 /// A value inside a table has at least this much room, however full the table is.
 const LEAST_NESTED_ROOM: usize = 24;
 /// A renderer needs at least this many bytes to separate two entries of a table.
@@ -69,7 +69,7 @@ fn table_with_size(fields: &dyn Fields, room: usize) -> (Table, usize) {
         }
         used += field.name.len() + size;
         table.0.push(Entry {
-            name: bytes(field.name, room.max(NAME)),
+            name: bytes(field.name, room.max(NAME_ROOM)),
             node,
             wire_type: field.wire_type,
         });
@@ -82,7 +82,7 @@ fn table_with_size(fields: &dyn Fields, room: usize) -> (Table, usize) {
     (table, used)
 }
 
-/// A [`Route`] whose names are excerpts with a room of [`NAME`].
+/// A [`Route`] whose names are excerpts with a room of [`NAME_ROOM`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RouteExcerpt {
     exchange: Option<Box<[u8]>>,
@@ -92,8 +92,8 @@ pub struct RouteExcerpt {
 impl RouteExcerpt {
     pub fn of(route: Route<'_>) -> Self {
         RouteExcerpt {
-            exchange: route.exchange.map(|exchange| bytes(exchange, NAME)),
-            key: bytes(route.key, NAME),
+            exchange: route.exchange.map(|exchange| bytes(exchange, NAME_ROOM)),
+            key: bytes(route.key, NAME_ROOM),
         }
     }
 

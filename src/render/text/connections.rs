@@ -1,6 +1,6 @@
 //! Draws the connections view as a table.
 
-use super::kit::describe::{self, NAME};
+use super::kit::describe::{self, NAME_ROOM};
 use super::kit::units::Counted;
 use super::kit::{Column, Ink, Page, Style, Text, text};
 use super::report::max_lines;
@@ -60,7 +60,10 @@ pub fn remark(view: &Connections, broker: &Broker, count: usize) -> Text {
     if !view.has_several_brokers {
         remark = text!("to {}", broker.address);
         let software = Text::join(
-            [name(&broker.product, NAME), name(&broker.name, NAME)],
+            [
+                name(&broker.product, NAME_ROOM),
+                name(&broker.name, NAME_ROOM),
+            ],
             ", ",
         );
         if !software.is_empty() {
@@ -93,7 +96,7 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
 
 /// A column whose cells are all empty is left out of the table.
 pub fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUMN_COUNT] {
-    let room = style.extent.room(NAME);
+    let room = style.extent.room(NAME_ROOM);
     let number = match row.trouble {
         Some(severity) => text!(
             severity.into(),

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::kit::describe::{self, NAME};
+use super::kit::describe::{self, NAME_ROOM};
 use super::kit::units::Count;
 use super::kit::{Ink, Input, Page, Text, text};
 use super::report::max_lines;
@@ -320,7 +320,7 @@ pub fn addresses_and_library(connection: &StoryConnection) -> Text {
         connection.broker_address
     );
     let library = connection.library.as_deref().unwrap_or_default();
-    let library = Text::from_wire_up_to(library.as_bytes(), NAME);
+    let library = Text::from_wire_up_to(library.as_bytes(), NAME_ROOM);
     Text::join([addresses, library], SPACING).in_ink(Ink::Dim)
 }
 

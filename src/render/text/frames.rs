@@ -55,13 +55,13 @@ impl Listing for Frames {
         {
             describe::method(self.line.put("  "), command);
         }
-        self.settle(page);
+        self.write_pending(page);
         if let Record::Frame(origin, frame) = record {
             self.hold(origin, frame, page.style.extent);
         }
     }
 
-    fn settle(&mut self, page: &mut Page) {
+    fn write_pending(&mut self, page: &mut Page) {
         if self.held.take().is_none() {
             return;
         }

@@ -27,10 +27,10 @@ pub(super) mod topology;
 pub(super) mod unjudged;
 mod workload;
 
-pub use kit::{Finds, Rerun};
-pub use range::range_warning;
+pub use kit::{Rerun, RerunCoverage};
+pub use range::{HiddenTrouble, range_warning};
 pub use screen::Screen;
-pub use summary::warning;
+pub use summary::{NoTrafficNotice, traffic_warning};
 
 use self::kit::{Page, Style};
 use crate::model::{Record, Sink, View};
@@ -57,7 +57,7 @@ pub trait Listing {
 
     /// Writes the lines that it has been holding back. It is called before the page is flushed
     /// for someone who is waiting to read it.
-    fn settle(&mut self, _page: &mut Page) {}
+    fn write_pending(&mut self, _page: &mut Page) {}
 }
 
 /// The views that are panels, in the order in which they are drawn.

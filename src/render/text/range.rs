@@ -42,15 +42,23 @@ fn period(period: Period, clock: &Clock) -> Text {
     Text::join(since.into_iter().chain(until), " ")
 }
 
-/// Returns a warning for standard error if the range misses the capture. With `warns_of_findings`,
-/// it also returns one if the range hides an error or a warning.
-pub fn range_warning(summary: &Summary, clock: &Clock, warns_of_findings: bool) -> Option<Text> {
+/// What to do if the time range hides an error or a warning.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HiddenTrouble {
+    /// The output lists findings, but has no summary to say that more lie outside the range.
+    Warn,
+    Ignore,
+}
+
+/// Returns a warning for standard error if the range misses the capture, or if it hides trouble
+/// that the user is to be warned of.
+pub fn range_warning(summary: &Summary, clock: &Clock, hidden: HiddenTrouble) -> Option<Text> {
     let (range, (first, last)) = summary.range.zip(summary.capture.period)?;
     let (first, last) = (first.captured(), last.captured());
     // A clock that was set back can make the last packet the earliest.
     let (first, last) = (first.min(last), first.max(last));
     if range.period.overlaps(first, Some(last)) || range.totals.messages() > 0 {
-        let is_due = warns_of_findings && range.trouble_outside > 0;
+        let is_due = hidden == HiddenTrouble::Warn && range.trouble_outside > 0;
         return is_due.then(|| trouble_outside(range.trouble_outside));
     }
     let captured = Period {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::kit::{Finds, Ink, Input, Text, text};
+use super::kit::{Ink, Input, RerunCoverage, Text, text};
 
 /// Returns the command that adds these flags, or says what to do if there can be none.
 pub fn with_flags(input: &Input, flags: impl Display) -> Text {
@@ -14,9 +14,9 @@ pub fn with_flags(input: &Input, flags: impl Display) -> Text {
 
 /// Returns the flag, after a space, that selects this connection again. It is empty if none can.
 pub fn selecting(input: &Input, number: u64, client: impl Display) -> String {
-    match input.rerun.as_ref().map(|rerun| rerun.finds) {
-        Some(Finds::All) | None => format!(" --conn {number}"),
-        Some(Finds::Some) => format!(" -Y 'client == \"{client}\"'"),
-        Some(Finds::NewTraffic) => String::new(),
+    match input.rerun.as_ref().map(|rerun| rerun.coverage) {
+        Some(RerunCoverage::AllConnections) | None => format!(" --conn {number}"),
+        Some(RerunCoverage::SomePackets) => format!(" -Y 'client == \"{client}\"'"),
+        Some(RerunCoverage::NewTraffic) => String::new(),
     }
 }

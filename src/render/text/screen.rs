@@ -121,7 +121,7 @@ impl Screen {
     fn finish(&mut self) -> io::Result<()> {
         // A listing that goes by the clock must not write below the panels.
         for mut listing in self.streaming.drain(..) {
-            listing.settle(&mut self.page);
+            listing.write_pending(&mut self.page);
         }
         for panel in &self.panels {
             self.page.gap();
@@ -178,7 +178,7 @@ impl Sink for Screen {
             Urgency::Later => self.page.check(),
             Urgency::Now => {
                 for listing in &mut self.streaming {
-                    listing.settle(&mut self.page);
+                    listing.write_pending(&mut self.page);
                 }
                 self.page.flush()
             }

@@ -170,7 +170,7 @@ pub fn rejections_sentence(count: u64, rejections: &Rejections) -> Text {
     } else {
         ("deliveries", "were")
     };
-    let mut origin = workload::places("from", &rejections.queues, count, describe::NAME);
+    let mut origin = workload::places("from", &rejections.queues, count, describe::NAME_ROOM);
     if let (true, Some(first)) = (origin.is_empty(), &rejections.first_consumer) {
         let others = if rejections.has_other_consumers {
             "and others"
@@ -345,11 +345,20 @@ fn describe_traffic(kind: Other, count: u64) -> Text {
     }
 }
 
-/// Returns a warning for standard error if the capture holds traffic that we do not support.
-/// With `warns_if_empty`, it also returns one if the capture holds no broker traffic.
-pub fn warning(summary: &Summary, input: &Input, warns_if_empty: bool) -> Option<Text> {
+/// How the user learns that the input held no broker traffic.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NoTrafficNotice {
+    /// The output has a summary that says so.
+    InOutput,
+    AsWarning,
+}
+
+/// Returns a warning if the capture holds traffic that we do not support, or if it holds no broker
+/// traffic and the output does not say so.
+pub fn traffic_warning(summary: &Summary, input: &Input, notice: NoTrafficNotice) -> Option<Text> {
     let is_empty = !has_broker_traffic(summary);
-    let is_due = has_unsupported_traffic(summary) || (is_empty && warns_if_empty);
+    let is_due =
+        has_unsupported_traffic(summary) || (is_empty && notice == NoTrafficNotice::AsWarning);
     if !is_due {
         return None;
     }

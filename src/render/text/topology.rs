@@ -60,7 +60,7 @@ fn draw_notes(topology: &Topology, page: &mut Page) {
 /// `remark` follows each heading, and says which vhost this is.
 fn draw_vhost(vhost: &VhostOutline<'_>, remark: &Text, page: &mut Page) {
     let cells = Cells {
-        name_room: page.style.extent.room(describe::NAME),
+        name_room: page.style.extent.room(describe::NAME_ROOM),
     };
 
     if !vhost.exchanges.is_empty() {

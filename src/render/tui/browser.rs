@@ -21,7 +21,7 @@ use super::text_pane::TextPane;
 use crate::limits::HistoryLimit;
 use crate::model::{Record, Sink, Urgency};
 use crate::render::text::kit::{Ink, Style, Text, text};
-use crate::render::text::warning;
+use crate::render::text::{NoTrafficNotice, traffic_warning};
 
 pub struct Browser {
     pub style: Style,
@@ -151,8 +151,8 @@ impl Sink for Browser {
         if let Record::Summary(summary) = record {
             self.input_state = InputState::Ended;
             self.view.text.invalidate();
-            let warns_if_empty = true;
-            if let Some(warning) = warning(summary, &self.style.input, warns_if_empty) {
+            let input = &self.style.input;
+            if let Some(warning) = traffic_warning(summary, input, NoTrafficNotice::AsWarning) {
                 let mut notice = text!(Ink::Warning, "warning: ");
                 notice.append(&warning);
                 self.view.notice = Some(notice);

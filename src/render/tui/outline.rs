@@ -136,7 +136,7 @@ impl Builder<'_> {
         }
         let mut name = Text::default();
         name.ink(Ink::Accent)
-            .wire_up_to(field.name, describe::NAME)
+            .wire_up_to(field.name, describe::NAME_ROOM)
             .ink(Ink::Plain);
         self.items.push(Item {
             depth,

@@ -84,7 +84,7 @@ pub enum Event {
     },
     /// The broker sent it back to its publisher.
     Return {
-        /// The broker's words, cut to about [`wire_excerpt::NAME`] bytes.
+        /// The broker's words, cut to about [`wire_excerpt::NAME_ROOM`] bytes.
         reason: Option<Box<[u8]>>,
     },
     /// The broker answered the publish, or a consumer settled a delivery that has no step here.

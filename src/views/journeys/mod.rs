@@ -22,7 +22,7 @@ use self::packed::PackedJourney;
 use self::window::{Key, OpenJourney, Position, Window};
 use super::Extent;
 use super::spool::Spool;
-use super::wire_excerpt::{self, NAME};
+use super::wire_excerpt::{self, NAME_ROOM};
 use crate::filter::MessageSet;
 use crate::limits;
 use crate::model::{
@@ -63,7 +63,7 @@ struct PendingReturn {
 
 /// Returns how many bytes are shown of a message id, a queue's name or a reply address.
 pub fn name_room(extent: Extent) -> usize {
-    extent.room(NAME).min(limits::NAME)
+    extent.room(NAME_ROOM).min(limits::NAME)
 }
 
 fn name_excerpt(name: &[u8], extent: Extent) -> Box<[u8]> {
@@ -145,7 +145,7 @@ impl Journeys {
             self.pending_return = Some(PendingReturn {
                 connection: origin.connection.number,
                 channel: origin.channel,
-                reason: wire_excerpt::bytes(reason.text, NAME),
+                reason: wire_excerpt::bytes(reason.text, NAME_ROOM),
             });
         }
     }

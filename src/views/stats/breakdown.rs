@@ -270,14 +270,14 @@ impl Group {
 }
 
 /// A sink that builds a breakdown, and gives its records to another sink just before the summary.
-pub struct BreakingDown<S> {
+pub struct BreakdownSink<S> {
     pub breakdown: Breakdown,
     /// Whether `sink` also gets all the records from which the breakdown is built.
     pub passes_all: bool,
     pub sink: S,
 }
 
-impl<S: Sink> Sink for BreakingDown<S> {
+impl<S: Sink> Sink for BreakdownSink<S> {
     fn record(&mut self, record: &Record<'_>) {
         self.breakdown.record(record);
         if let Record::Summary(summary) = *record {

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 pub use self::ages::ClockDoubt;
 pub(super) use self::axis::Bucket;
 pub use self::axis::{Axis, MAX_STEPS, SECOND};
-pub use self::breakdown::{Breakdown, BreakingDown, Group, GroupValue};
+pub use self::breakdown::{Breakdown, BreakdownSink, Group, GroupValue};
 pub(super) use self::buckets::{Buckets, Merge};
 use self::destinations::Destinations;
 pub use self::destinations::{Destination, DestinationKind};

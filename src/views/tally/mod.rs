@@ -1,15 +1,11 @@
 //! The counters that the statistics and the topology share. All of them work in bounded memory.
-//!
-//! [`Tallying`] runs both of those views for JSON output, and turns their results into records.
 
 mod busiest;
 mod consumers;
 mod counts;
 mod name;
-mod tallying;
 
 pub use self::busiest::{Busiest, Ranked};
 pub use self::consumers::{ConsumerStats, Consumers, ConsumersByQueue, FlowControl};
 pub use self::counts::{Activity, Counts};
 pub use self::name::{Name, capped, capped_copy, vhost_of};
-pub use self::tallying::Tallying;

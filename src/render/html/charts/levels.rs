@@ -7,7 +7,7 @@ use super::{TimeAxis, group, number};
 use crate::model::{Count, Prefetch};
 use crate::render::html::anchor::Anchor;
 use crate::render::html::markup::{connection_link, note};
-use crate::render::text::kit::describe::{self, NAME};
+use crate::render::text::kit::describe::{self, NAME_ROOM};
 use crate::render::text::kit::units::Counted;
 use crate::render::text::kit::{Ink, Text, text};
 use crate::render::text::stats::round_span;
@@ -202,5 +202,5 @@ fn queue_chart(queue: &QueueTrend<'_>, axis: &TimeAxis) -> Chart {
 }
 
 fn name(name: &[u8]) -> Text {
-    Text::from_wire_up_to(name, NAME)
+    Text::from_wire_up_to(name, NAME_ROOM)
 }

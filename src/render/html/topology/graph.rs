@@ -13,7 +13,7 @@ use crate::views::topology::{Destination, Resource, RouteRow, Subtree, Tree, Vho
 /// A queue has boxes for this many consumers, and one for the rest.
 const MOST_CONSUMERS: usize = 3;
 const CELLS: Cells = Cells {
-    name_room: describe::NAME,
+    name_room: describe::NAME_ROOM,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -69,7 +69,7 @@ fn draw_vhost(vhost: &VhostOutline<'_>, is_one_of_several: bool) -> Markup {
             h3 {
                 @match vhost.name {
                     [] => "Connections that show no vhost",
-                    name => { "Vhost " (Text::from_wire_up_to(name, describe::NAME)) }
+                    name => { "Vhost " (Text::from_wire_up_to(name, describe::NAME_ROOM)) }
                 }
             }
         }

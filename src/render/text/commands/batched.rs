@@ -92,13 +92,13 @@ impl Listing for BatchedCommands {
                     self.hand_over(page);
                 }
             }
-            Record::Summary(_) => self.settle(page),
+            Record::Summary(_) => self.write_pending(page),
             _ => {}
         }
     }
 
     #[cold]
-    fn settle(&mut self, page: &mut Page) {
+    fn write_pending(&mut self, page: &mut Page) {
         self.hand_over(page);
         while let Some(mut formatted) = self.worker.wait_for_oldest() {
             formatted.move_to(page);
@@ -131,7 +131,8 @@ impl Batch {
                 wait: Wait::of(origin.stamp, notes),
             })
         } else {
-            let mut text = Text::with_room(ARGUMENTS_ROOM, style.colour);
+            let mut text = Text::with_capacity(ARGUMENTS_ROOM);
+            text.reset(style.colour);
             let room = style.extent.room(ARGUMENTS_ROOM);
             write_command(&mut text, origin, command, notes, room);
             self.size += text.size();

@@ -4,7 +4,7 @@ mod batched;
 
 pub use self::batched::BatchedCommands;
 use super::Listing;
-use super::kit::{Clock, Ink, Page, Stamper, Text, describe};
+use super::kit::{Clock, Ink, Page, Text, TimeFormatter, describe};
 use crate::model::{Command, CommandNotes, Origin, Protocol, Record, Stamp};
 
 const PACKET_WIDTH: usize = 6;
@@ -18,14 +18,14 @@ pub const ARGUMENTS_ROOM: usize = 240;
 /// Writes the columns that the lines of all listings start with.
 pub struct Margin {
     clock: Clock,
-    stamper: Stamper,
+    time_formatter: TimeFormatter,
 }
 
 impl Margin {
     pub fn new(clock: &Clock) -> Self {
         Margin {
             clock: clock.clone(),
-            stamper: Stamper::default(),
+            time_formatter: TimeFormatter::default(),
         }
     }
 
@@ -38,7 +38,7 @@ impl Margin {
         channel: Option<u16>,
     ) -> &'t mut Text {
         text.ink(Ink::Dim);
-        self.stamper.write(text, &self.clock, stamp);
+        self.time_formatter.write(text, &self.clock, stamp);
         text.put(" ").number_in(PACKET_WIDTH, stamp.packet);
         text.ink(Ink::Plain);
 

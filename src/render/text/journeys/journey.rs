@@ -2,7 +2,7 @@
 
 use super::{TIME_DECIMALS, duration, name};
 use crate::model::{Acks, Node, Outcome, Route, Source};
-use crate::render::text::kit::describe::{self, NAME};
+use crate::render::text::kit::describe::{self, NAME_ROOM};
 use crate::render::text::kit::units::Size;
 use crate::render::text::kit::{Ink, Page, Style, Text, text, tree, value};
 use crate::views::journeys::{
@@ -152,7 +152,7 @@ fn event(event: &Event, style: &Style) -> Text {
         }
         Event::Return { reason } => {
             let reason = reason.as_deref().unwrap_or_default();
-            let reason = Text::from_wire_up_to(reason, NAME);
+            let reason = Text::from_wire_up_to(reason, NAME_ROOM);
             Text::join(["returned".into(), reason], ": ").in_ink(Ink::Warning)
         }
         Event::Settlement {

@@ -110,12 +110,12 @@ fn time_of_day(text: &mut Text, time: civil::Time, decimals: usize) -> &mut Text
 /// Writes a [`Clock::moment`] to the microsecond, and formats the part before the point only once
 /// for each second. Without that, `--show commands` takes 16% longer.
 #[derive(Default)]
-pub struct Stamper {
+pub struct TimeFormatter {
     second: Option<Time>,
     whole: Text,
 }
 
-impl Stamper {
+impl TimeFormatter {
     pub fn write<'t>(&mut self, text: &'t mut Text, clock: &Clock, stamp: Stamp) -> &'t mut Text {
         let (time, zero) = match clock.times {
             Some(Times::Relative) => (stamp.time, clock.start_at(stamp.time)),

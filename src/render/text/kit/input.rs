@@ -14,16 +14,16 @@ pub struct Input {
 pub struct Rerun {
     /// Returns the start of a shell command. The files of a rotation are known only at the end.
     pub command: Box<dyn Fn() -> String + Send + Sync>,
-    pub finds: Finds,
+    pub coverage: RerunCoverage,
 }
 
-/// What a command will find of this run's connections.
+/// How much of this run's traffic the command of a [`Rerun`] will see.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Finds {
-    /// It finds all of them, under the same numbers.
-    All,
-    /// It reads a part of the packets, so the numbers can differ.
-    Some,
+pub enum RerunCoverage {
+    /// It sees all the connections, under the same numbers.
+    AllConnections,
+    /// It reads a part of the packets, so the connections' numbers can differ.
+    SomePackets,
     /// It captures anew.
     NewTraffic,
 }

@@ -16,10 +16,10 @@ pub mod tree;
 pub mod units;
 pub mod value;
 
-pub use clock::{Clock, Stamper, Times};
+pub use clock::{Clock, TimeFormatter, Times};
 pub use direct_table::DirectTable;
 pub use ink::Ink;
-pub use input::{Finds, Input, Rerun};
+pub use input::{Input, Rerun, RerunCoverage};
 pub use page::Page;
 pub use style::Style;
 pub use table::{Column, Grid};

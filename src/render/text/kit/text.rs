@@ -53,14 +53,9 @@ impl Text {
 
     /// Makes an empty text with this capacity, which keeps its inks.
     pub fn with_capacity(bytes: usize) -> Text {
-        Text::with_room(bytes, true)
-    }
-
-    /// Makes an empty text with this capacity, for an output with or without colour.
-    pub fn with_room(bytes: usize, colour: bool) -> Text {
         Text {
             marked: Vec::with_capacity(bytes),
-            colourless: !colour,
+            colourless: false,
         }
     }
 

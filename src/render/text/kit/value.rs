@@ -2,7 +2,7 @@
 
 use super::{Clock, Ink, Text, text};
 use crate::model::{DIRECT_REPLY_TO, Field, Fields, Span, Time, Value, WireType};
-use crate::views::wire_excerpt::NAME;
+use crate::views::wire_excerpt::NAME_ROOM;
 
 /// A value in a table or a list gets at least this many bytes, since a shorter cut saves too
 /// little.
@@ -55,7 +55,7 @@ fn entries<'t>(text: &'t mut Text, fields: &dyn Fields, room: usize) -> &'t mut 
         }
         text.put(if used == 0 { "" } else { ", " });
         if !field.name.is_empty() {
-            text.wire_up_to(field.name, room.max(NAME)).put("=");
+            text.wire_up_to(field.name, room.max(NAME_ROOM)).put("=");
         }
         inline(text, field.value, (room - used).max(LEAST_NESTED_ROOM));
     });

@@ -7,7 +7,7 @@ use super::preview;
 use crate::model::{Command, CommandNotes, Kind, Message, Origin, Purpose, Record, Side};
 use crate::render::text::Listing;
 use crate::render::text::commands::{ARGUMENTS_ROOM, METHOD_WIDTH, Margin};
-use crate::render::text::kit::describe::{self, NAME};
+use crate::render::text::kit::describe::{self, NAME_ROOM};
 use crate::render::text::kit::{Clock, Ink, Page, Style, Text};
 
 /// In a line that need not fit, the body gets at least this many columns.
@@ -101,13 +101,13 @@ impl CommandLines {
             arguments,
         });
         if !carries_message(command) {
-            self.settle(page);
+            self.write_pending(page);
         }
     }
 
     fn message(&mut self, origin: &Origin<'_>, message: &Message<'_>, page: &mut Page) {
         let own_command = self.waiting.take_if(|line| line.sender == sender(origin));
-        self.settle(page);
+        self.write_pending(page);
         let (mut line, arguments) = match own_command {
             Some(waiting) => (waiting.start, Some(waiting.arguments)),
             None => {
@@ -122,7 +122,7 @@ impl CommandLines {
 
         let width = page.style.width;
         let name_room = match self.layout {
-            Layout::Whole => page.style.extent.room(NAME),
+            Layout::Whole => page.style.extent.room(NAME_ROOM),
             Layout::Fitted => (width.saturating_sub(line.width()) / 4).max(LEAST_NAME_ROOM),
         };
         match arguments.filter(|_| self.layout == Layout::Whole) {
@@ -157,13 +157,13 @@ impl Listing for CommandLines {
         if let Record::Message(Some(origin), message, _) = record {
             return self.message(origin, message, page);
         }
-        self.settle(page);
+        self.write_pending(page);
         if let Record::Command(origin, command, notes) = record {
             self.command(origin, command, notes, page);
         }
     }
 
-    fn settle(&mut self, page: &mut Page) {
+    fn write_pending(&mut self, page: &mut Page) {
         if let Some(mut line) = self.waiting.take() {
             self.write(line.start.append(&line.arguments), page);
         }

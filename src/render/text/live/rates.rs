@@ -142,7 +142,7 @@ impl Listing for RateListing {
         self.seconds.add(record);
     }
 
-    fn settle(&mut self, page: &mut Page) {
+    fn write_pending(&mut self, page: &mut Page) {
         self.advance(complete_until(&self.present), page);
     }
 }

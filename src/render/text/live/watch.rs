@@ -103,7 +103,7 @@ impl Watch {
         if !self.readability.is_too_fast() {
             self.lines.record(record, page);
         } else if !was_too_fast {
-            self.lines.settle(page);
+            self.lines.write_pending(page);
             page.note(&TOO_FAST.into());
             self.table = RateTable::default();
         }
@@ -157,8 +157,8 @@ impl Listing for Watch {
         }
     }
 
-    fn settle(&mut self, page: &mut Page) {
-        self.lines.settle(page);
+    fn write_pending(&mut self, page: &mut Page) {
+        self.lines.write_pending(page);
         self.advance(complete_until(&self.present), page);
         self.reminder.repeat_if_due(page);
     }

@@ -68,19 +68,19 @@ impl Listing for BatchedMessages {
                 let entry = Entry::of(origin.as_ref(), message, notes, &page.style);
                 if entry.body_follows {
                     // Such a body is too large to be copied for the worker.
-                    self.settle(page);
+                    self.write_pending(page);
                     entry.draw_with_body_of(message, page);
                 } else {
                     self.add(entry, message, page);
                 }
             }
             Record::Summary(_) if !self.has_messages => note_no_messages(page),
-            Record::Summary(_) => self.settle(page),
+            Record::Summary(_) => self.write_pending(page),
             _ => {}
         }
     }
 
-    fn settle(&mut self, page: &mut Page) {
+    fn write_pending(&mut self, page: &mut Page) {
         if !self.batch.entries.is_empty() {
             self.hand_over(page);
         }

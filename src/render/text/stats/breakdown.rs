@@ -124,12 +124,12 @@ fn waits_grid(groups: &[&Group], extent: Extent) -> Grid {
 }
 
 fn label(group: &Group, extent: Extent) -> Text {
-    let from_wire = |bytes| Text::from_wire_up_to(bytes, extent.room(describe::NAME));
+    let from_wire = |bytes| Text::from_wire_up_to(bytes, extent.room(describe::NAME_ROOM));
     match &group.value {
         GroupValue::Text(text) if text.is_empty() => Text::of(Ink::Dim, "(empty)"),
         // The quotes tell it from the words in parentheses that stand for no value.
         GroupValue::Text(value) if value.starts_with(b"(") => {
-            Text::build(|text| quoted(text, value, extent.room(describe::NAME)))
+            Text::build(|text| quoted(text, value, extent.room(describe::NAME_ROOM)))
         }
         GroupValue::Text(text) => from_wire(&text[..]),
         GroupValue::Json(json) => from_wire(json.as_bytes()),

@@ -148,7 +148,7 @@ fn count_cell<T>(count: u64, row: &Ranked<T>) -> Text {
 }
 
 fn name(name: Option<&[u8]>, extent: Extent) -> Text {
-    let room = extent.room(describe::NAME);
+    let room = extent.room(describe::NAME_ROOM);
     Text::from_wire_up_to(name.unwrap_or_default(), room)
 }
 

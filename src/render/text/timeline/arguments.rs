@@ -1,6 +1,6 @@
 //! Fits a command's key arguments into a part of a line. The commands listing has them all.
 
-use crate::render::text::kit::describe::{self, NAME};
+use crate::render::text::kit::describe::{self, NAME_ROOM};
 use crate::render::text::kit::{Text, value};
 use crate::views::arguments::{KeyArgument, KeyArguments, NamedValue, REASON_ROOM, SETTING_ROOM};
 
@@ -57,14 +57,14 @@ fn word(argument: &KeyArgument) -> Text {
     match argument {
         KeyArgument::Reason(explanation) => describe::explanation(explanation, REASON_ROOM),
         KeyArgument::Software(software) => describe::product(software),
-        KeyArgument::MainSubject(subject) => Text::from_wire_up_to(subject, NAME),
-        KeyArgument::Subject(subject) => name_and_value(subject, NAME),
+        KeyArgument::MainSubject(subject) => Text::from_wire_up_to(subject, NAME_ROOM),
+        KeyArgument::Subject(subject) => name_and_value(subject, NAME_ROOM),
         KeyArgument::Setting(setting) => name_and_value(setting, SETTING_ROOM),
         KeyArgument::Whole(argument) => name_and_value(argument, usize::MAX),
         KeyArgument::Flag(name) => Text::from_wire(name),
         KeyArgument::Identifier { name, start, end } => {
             let mut text = Text::default();
-            describe::name_and_equals(&mut text, name).wire_up_to(start, NAME);
+            describe::name_and_equals(&mut text, name).wire_up_to(start, NAME_ROOM);
             if let Some(end) = end {
                 text.put("…").wire(end);
             }

@@ -2,13 +2,13 @@
 //!
 //! [`views::arguments`](crate::views::arguments) decides which of them are worth showing.
 
-use super::{NAME, alarm};
+use super::{NAME_ROOM, alarm};
 use crate::model::{Command, CommandNotes, Field, Protocol, Reason, Source, Span, Stamp, Value};
 use crate::render::text::kit::{Ink, Text, text, units, value};
 use crate::views::arguments::{Explanation, ListedArguments, Software, shown_name};
 
 /// The last argument that fits on a line still gets this many bytes for its value.
-const LEAST_VALUE_ROOM: usize = NAME / 4;
+const LEAST_VALUE_ROOM: usize = NAME_ROOM / 4;
 
 /// Writes a command's method, in the colour of its purpose.
 pub fn method<'t>(text: &'t mut Text, command: &Command<'_>) -> &'t mut Text {
@@ -44,7 +44,7 @@ pub fn explanation(explanation: &Explanation<'_>, room: usize) -> Text {
 
 /// As in `RabbitMQ 4.2.5`.
 pub fn product(software: &Software<'_>) -> Text {
-    let cut = |string: &[u8]| Text::from_wire_up_to(string, NAME);
+    let cut = |string: &[u8]| Text::from_wire_up_to(string, NAME_ROOM);
     Text::join([cut(&software.product), cut(&software.version)], " ")
 }
 
@@ -91,7 +91,11 @@ fn argument(text: &mut Text, protocol: &Protocol, field: &Field<'_>, room_left: 
         text.wire(field.name);
     } else {
         name_and_equals(text, shown_name(protocol, field.name));
-        value::inline(text, field.value, room_left.clamp(LEAST_VALUE_ROOM, NAME));
+        value::inline(
+            text,
+            field.value,
+            room_left.clamp(LEAST_VALUE_ROOM, NAME_ROOM),
+        );
     }
 }
 

@@ -6,7 +6,7 @@ pub use self::command::{Wait, arguments, explanation, method, name_and_equals, n
 use super::{Text, text, value};
 use crate::model::{Code, Route, Severity, Side};
 use crate::views::ChannelLabel;
-pub use crate::views::wire_excerpt::NAME;
+pub use crate::views::wire_excerpt::NAME_ROOM;
 
 /// A client's name of more bytes than this is usually generated, so only its start is shown.
 pub const CLIENT_NAME: usize = 28;
@@ -56,7 +56,11 @@ pub fn channel(label: &ChannelLabel) -> Text {
 fn write_channel<'t>(text: &'t mut Text, label: &ChannelLabel) -> &'t mut Text {
     place(text, label.connection, label.channel);
     if let Some(name) = &label.name {
-        value::quoted(text.put(" ").put(mark(label.is_name_inferred)), name, NAME);
+        value::quoted(
+            text.put(" ").put(mark(label.is_name_inferred)),
+            name,
+            NAME_ROOM,
+        );
     }
     text
 }
@@ -85,7 +89,7 @@ pub fn route(route: Route<'_>) -> Text {
     let mut text = Text::new();
     for name in [route.exchange.unwrap_or_default(), route.key] {
         if !name.is_empty() {
-            text.separate(" / ").wire_up_to(name, NAME);
+            text.separate(" / ").wire_up_to(name, NAME_ROOM);
         }
     }
     text

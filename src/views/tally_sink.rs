@@ -8,16 +8,16 @@ use crate::views::topology::Topology;
 
 /// Passes every record on to another sink. Just before the summary, it inserts the records of the
 /// statistics and the topology.
-pub struct Tallying<S> {
+pub struct TallySink<S> {
     sink: S,
     stats: Option<Stats>,
     topology: Option<Topology>,
 }
 
-impl<S: Sink> Tallying<S> {
+impl<S: Sink> TallySink<S> {
     /// Each of the two views is added up only if it is among `views`.
     pub fn new(views: Views, sink: S) -> Self {
-        Tallying {
+        TallySink {
             sink,
             stats: views.has(View::Stats).then(Stats::default),
             topology: views.has(View::Topology).then(Topology::default),
@@ -38,7 +38,7 @@ impl<S: Sink> Tallying<S> {
     }
 }
 
-impl<S: Sink> Sink for Tallying<S> {
+impl<S: Sink> Sink for TallySink<S> {
     fn record(&mut self, record: &Record<'_>) {
         if let Some(stats) = &mut self.stats {
             stats.record(record);
