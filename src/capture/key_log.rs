@@ -1,14 +1,15 @@
 //! Reads a TLS key log, which a client may still be writing.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::{Batch, Feed, Input, Pace};
-use crate::limits;
+use crate::limits::KEY_LOG;
+use crate::util::read::read_up_to;
 
 /// A key log, and how much of it has been read.
 pub struct KeyLogFile {
@@ -42,15 +43,8 @@ impl KeyLogFile {
         if self.position > 0 {
             file.seek(io::SeekFrom::Start(self.position))?;
         }
-        let mut bytes = Vec::new();
-        file.take(limits::KEY_LOG.max as u64 + 1)
-            .read_to_end(&mut bytes)?;
-        if bytes.len() > limits::KEY_LOG.max {
-            return Err(io::Error::other(format!(
-                "more than the limit of {}",
-                limits::KEY_LOG
-            )));
-        }
+        let bytes = read_up_to(file, KEY_LOG.max)?
+            .ok_or_else(|| io::Error::other(format!("more than the limit of {KEY_LOG}")))?;
         self.length = self.position + bytes.len() as u64;
         if self.position == 0 {
             self.encoding = Encoding::for_bom(&bytes).map_or(UTF_8, |(encoding, _)| encoding);

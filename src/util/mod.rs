@@ -2,4 +2,5 @@
 
 pub mod budget;
 pub mod cursor;
+pub mod read;
 pub mod recent;

@@ -17,7 +17,6 @@ mod vhost;
 use std::collections::HashSet;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use self::error::BrokerStateError;
@@ -25,6 +24,7 @@ use self::error::Problem;
 use self::listing::Listing;
 use crate::limits::{Limit, MIB, limit};
 use crate::model::{BrokerState, Secrets};
+use crate::util::read::read_up_to;
 
 /// The largest file that is read. The API takes about 3 KB for a connection with a channel and a
 /// consumer, so this leaves room for 100,000 of them.
@@ -46,14 +46,7 @@ pub fn read_broker_state(
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(FILE_SIZE.max as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() > FILE_SIZE.max {
-        return Err(Problem::TooLarge(FILE_SIZE));
-    }
-    Ok(bytes)
+    read_up_to(File::open(path)?, FILE_SIZE.max)?.ok_or(Problem::TooLarge(FILE_SIZE))
 }
 
 struct StateReader {

@@ -1,7 +1,7 @@
 //! Reads certificates and keys, and sets up TLS towards the broker and towards the clients.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,9 +17,10 @@ use super::handshake_error::describe_flaw;
 use super::verifier::Verifier;
 use crate::limits::MIB;
 use crate::model::UpstreamCredentials;
+use crate::util::read::read_up_to;
 
 /// No more is read of a PEM file. A bundle of all public authorities is a twentieth of this.
-const MAX_PEM_SIZE: u64 = 4 * MIB as u64;
+const MAX_PEM_SIZE: usize = 4 * MIB;
 
 /// Who vouches for the broker's certificate.
 #[derive(Clone, Copy)]
@@ -192,13 +193,10 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsErr
 
 /// Returns all that a PEM file holds of one kind. Indentation, as from a YAML file, is ignored.
 fn read_pem<T: PemObject>(path: &Path) -> Result<Vec<T>, TlsError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_PEM_SIZE + 1).read_to_end(&mut bytes))
-        .map_err(|cause| TlsError::Read(path.into(), cause))?;
-    if bytes.len() as u64 > MAX_PEM_SIZE {
-        return Err(TlsError::TooLarge(path.into()));
-    }
+    let bytes = File::open(path)
+        .and_then(|file| read_up_to(file, MAX_PEM_SIZE))
+        .map_err(|cause| TlsError::Read(path.into(), cause))?
+        .ok_or_else(|| TlsError::TooLarge(path.into()))?;
     // If the text starts with a byte order mark, this decodes UTF-16 too.
     let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
     // Files that were joined into a bundle can each have had a byte order mark.

@@ -1,9 +1,8 @@
 //! Loads the user's `.proto` files and descriptor sets, and finds a type of message by its name.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::{fs, iter};
+use std::{fs, io, iter};
 
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorSet;
@@ -13,6 +12,7 @@ use protox::file::{File, FileResolver, GoogleFileResolver};
 
 use crate::content::labels::starts_as_text;
 use crate::content::limits::SCHEMA_FILE;
+use crate::util::read::read_up_to;
 
 /// How many of the schema's types are listed in the error for an unknown `--proto-type`.
 const TYPES_LISTED: usize = 10;
@@ -152,14 +152,8 @@ fn load_set(mut set: FileDescriptorSet) -> Result<DescriptorPool, String> {
 }
 
 fn read_capped(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut file = fs::File::open(path)?.take(SCHEMA_FILE.max as u64 + 1);
-    if file.read_to_end(&mut bytes)? > SCHEMA_FILE.max {
-        return Err(io::Error::other(format!(
-            "more than the limit of {SCHEMA_FILE}"
-        )));
-    }
-    Ok(bytes)
+    read_up_to(fs::File::open(path)?, SCHEMA_FILE.max)?
+        .ok_or_else(|| io::Error::other(format!("more than the limit of {SCHEMA_FILE}")))
 }
 
 /// Gives the compiler the file that the user named, and finds the files that it imports.
