@@ -10,6 +10,7 @@ mod bytes_pane;
 mod canvas;
 mod detail_pane;
 mod events;
+mod finding_counts;
 mod headline;
 mod help;
 mod history;

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
+use super::finding_counts::FindingCounts;
 use super::history::Row;
 use crate::limits::{BROWSED_CONNECTIONS, BROWSED_GAPS};
 use crate::model::{Connection, Finding, Origin, Record, Severity, Sink, Urgency, View};
@@ -33,7 +34,7 @@ pub struct Reports {
     ended_in_trouble: VecDeque<ConnectionReport>,
     /// How many connections there have been.
     connections: u64,
-    finding_counts: BTreeMap<Severity, u64>,
+    finding_counts: FindingCounts,
     /// What each connection publishes and consumes, for the open ones and the ended ones kept here.
     workloads: Workloads,
     overview: Overview,
@@ -63,7 +64,7 @@ impl Reports {
             ended_well: VecDeque::new(),
             ended_in_trouble: VecDeque::new(),
             connections: 0,
-            finding_counts: BTreeMap::new(),
+            finding_counts: FindingCounts::default(),
             workloads: Workloads::default(),
             overview: Overview::default(),
             stats: Stats::default(),
@@ -88,7 +89,7 @@ impl Reports {
 
     /// Returns how many findings there are of this severity.
     pub fn count(&self, severity: Severity) -> u64 {
-        self.finding_counts.get(&severity).copied().unwrap_or(0)
+        self.finding_counts.of(severity)
     }
 
     /// Returns a connection's report. The connection may have ended, since an RPC call can outlive
@@ -104,24 +105,21 @@ impl Reports {
         report
     }
 
-    /// Keeps and counts a finding. If it was announced while ongoing, it replaces that
-    /// announcement.
+    /// Counts a finding, and keeps it if there is room. If it was announced while ongoing, it
+    /// replaces that announcement.
     fn add_finding(&mut self, connection: Option<&Connection>, finding: &Finding) {
+        let number = connection.map(|connection| connection.number);
+        self.finding_counts.add(number, finding);
+
         let findings = &mut self.report_of(connection).findings;
         let is_announcement = |known: &&mut Finding| {
             known.ongoing && (known.code, known.server) == (finding.code, finding.server)
         };
         if let Some(announcement) = findings.iter_mut().find(is_announcement) {
             *announcement = finding.clone();
-            return;
-        }
-        if findings.len() < BROWSED_GAPS {
+        } else if findings.len() < BROWSED_GAPS {
             findings.push(finding.clone());
         }
-        *self
-            .finding_counts
-            .entry(finding.code.severity())
-            .or_default() += 1;
     }
 
     fn end(&mut self, connection: &Connection) {
@@ -132,13 +130,8 @@ impl Reports {
         report.connection = Some(connection.clone());
         self.open_without_report
             .retain(|open| open.number != connection.number);
-        // An announcement that no final finding has replaced did not hold in the end.
-        for withdrawn in report.findings.extract_if(.., |finding| finding.ongoing) {
-            *self
-                .finding_counts
-                .entry(withdrawn.code.severity())
-                .or_default() -= 1;
-        }
+        report.withdraw_announcements();
+        self.finding_counts.end_connection(connection.number);
 
         let is_in_trouble = report
             .findings
@@ -153,6 +146,16 @@ impl Reports {
         if let Some(number) = dropped.and_then(|report| report.number()) {
             self.workloads.take(number);
         }
+    }
+
+    /// Withdraws the announcements that the end of a connection has not dealt with, such as those
+    /// about the whole capture.
+    fn end_capture(&mut self) {
+        let ended = self.ended_well.iter_mut().chain(&mut self.ended_in_trouble);
+        for report in ended.chain(self.open.values_mut()) {
+            report.withdraw_announcements();
+        }
+        self.finding_counts.end_capture();
     }
 
     /// Draws the tab for the findings, the connections, the heartbeats or the statistics.
@@ -234,6 +237,11 @@ impl ConnectionReport {
         self.connection.as_ref().map(|connection| connection.number)
     }
 
+    /// Removes the announcements that no final finding has replaced. They did not hold in the end.
+    fn withdraw_announcements(&mut self) {
+        self.findings.retain(|finding| !finding.ongoing);
+    }
+
     /// Passes the report's records to a view, in the order in which the analysis emits them.
     fn replay(&self, view: &mut dyn Sink) {
         let connection = self.connection.as_ref();
@@ -270,6 +278,7 @@ impl Sink for Reports {
                 push_within(gaps, GapRow::of(&origin, gap), BROWSED_GAPS);
             }
             Record::Connection(connection) => self.end(connection),
+            Record::Summary(_) => self.end_capture(),
             _ => {}
         }
         self.timeline.record(record);

@@ -15,9 +15,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::browser::Browser;
 use super::input_state::InputState;
+use super::reports::Reports;
 use crate::capture::Reader;
-use crate::limits::{HISTORY_OF_A_FILE, HistoryLimit};
-use crate::model::{Bodies, Detail, Record, Sink, Urgency};
+use crate::limits::{BROWSED_GAPS, HISTORY_OF_A_FILE, HistoryLimit};
+use crate::model::{
+    Bodies, Code, Connection, Detail, Finding, Record, Severity, Sink, Summary, Urgency,
+};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 use crate::render::text::kit::{Clock, Input, Style};
@@ -44,6 +47,19 @@ fn open_capture(name: &str) -> Reader<'static> {
     Reader::new(File::open(path).unwrap()).unwrap()
 }
 
+fn style() -> Style {
+    Style {
+        width: 80,
+        height: None,
+        colour: true,
+        ascii: false,
+        extent: Extent::Complete,
+        bodies: Bodies::Shown,
+        clock: Clock::new(None, Arc::default()),
+        input: Arc::default(),
+    }
+}
+
 /// Passes all records of a sample capture to the sink.
 fn analyse(capture: &str, sink: &mut dyn Sink) {
     let settings = Settings {
@@ -64,17 +80,12 @@ impl Harness {
         let first_batch = open_capture(capture).next().unwrap();
         let start = first_batch.packets().next().unwrap().stamp.time;
         let style = Style {
-            width: 80,
-            height: None,
-            colour: true,
-            ascii: false,
-            extent: Extent::Complete,
-            bodies: Bodies::Shown,
             clock: Clock::new(None, Arc::new(start.into())),
             input: Arc::new(Input {
                 name: capture.into(),
                 ..Input::default()
             }),
+            ..style()
         };
         Harness {
             browser: Browser::new(style, input_state, limit).unwrap(),
@@ -360,4 +371,60 @@ fn the_connections_tab_says_what_each_does() {
     let mut tui = Harness::loaded("hello");
     tui.keys("3").shows("publishes 10 to");
     tui.shows("consumes 10 from");
+}
+
+/// Keeps a capture's last finding with its connection, and the summary.
+#[derive(Default)]
+struct LastRecords {
+    finding: Option<(Connection, Finding)>,
+    summary: Option<Summary>,
+}
+
+impl Sink for LastRecords {
+    fn record(&mut self, record: &Record<'_>) {
+        match *record {
+            Record::Finding(Some(connection), finding) => {
+                self.finding = Some((connection.clone(), finding.clone()));
+            }
+            Record::Summary(summary) => self.summary = Some(summary.clone()),
+            _ => {}
+        }
+    }
+}
+
+#[test]
+fn announced_findings_are_counted_once_even_if_no_tab_has_room_for_them() {
+    let mut last = LastRecords::default();
+    analyse("double-ack", &mut last);
+    let (connection, example) = last.finding.unwrap();
+    let summary = last.summary.unwrap();
+    let final_error = |code| Finding {
+        code,
+        ongoing: false,
+        ..example.clone()
+    };
+    let ongoing_error = |code| Finding {
+        ongoing: true,
+        ..final_error(code)
+    };
+
+    for earlier in [0, BROWSED_GAPS as u64] {
+        for (owner, end) in [
+            (Some(&connection), Record::Connection(&connection)),
+            (None, Record::Summary(&summary)),
+        ] {
+            let mut reports = Reports::new(&style(), 1000);
+            let mut add = |finding| reports.record(&Record::Finding(owner, &finding));
+            for _ in 0..earlier {
+                add(final_error(Code::ChecksumMismatch));
+            }
+            add(ongoing_error(Code::BrokerDown));
+            add(ongoing_error(Code::ChannelError));
+            add(final_error(Code::ChannelError));
+            assert_eq!(reports.count(Severity::Error), earlier + 2);
+
+            reports.record(&end);
+            assert_eq!(reports.count(Severity::Error), earlier + 1);
+        }
+    }
 }
