@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::save_error::SaveError;
 use crate::capture::{Files, Input, Stop};
 use crate::export::{Commenter, Comments};
-use crate::model::{Detail, Disclosure, Record, Sink, Values};
+use crate::model::{Bodies, Detail, Disclosure, Record, Sink, Values};
 use crate::net::Dissector;
 use crate::pipeline::{Pipeline, Settings};
 
@@ -28,8 +28,10 @@ pub fn collect(
     stop: &Stop,
 ) -> Result<Comments, SaveError> {
     let mut settings = Settings {
-        // A redacted file holds pseudonyms already, and the comments are to quote those.
+        // The file holds filler, pseudonyms and new checksums in place of what was kept out of it,
+        // and the comments are to quote those.
         disclosure: Disclosure {
+            bodies: Bodies::Shown,
             values: Values::Shown,
             ..settings.disclosure
         },

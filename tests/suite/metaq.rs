@@ -176,6 +176,28 @@ fn a_wrong_checksum_is_reported_with_both_values() {
 }
 
 #[test]
+fn no_view_shows_the_checksum_of_a_body_that_is_left_out() {
+    let mut damaged_put = put(b"1234", 1);
+    *damaged_put.last_mut().unwrap() = b'5';
+    let turns = [
+        (Client, damaged_put),
+        (Client, get("audit", 0, 2)),
+        (Broker, value(&record(7, b"1234"), 2)),
+    ];
+    let file = conversation(&turns, 1000).file();
+    let path = file.path().to_str().unwrap();
+    let checksums_shown = |flags: &[&str]| {
+        let records = json(&[&[path, "--show", "all"], flags].concat());
+        assert!(column(&records, "finding", "/code")[0] == "checksum-mismatch");
+        let output = Value::from(records).to_string();
+        [b"1234", b"1235"].map(|body| output.contains(&checksum(body).to_string()))
+    };
+    assert_eq!(checksums_shown(&[]), [true, true]);
+    assert_eq!(checksums_shown(&["--no-body"]), [false, false]);
+    assert_eq!(checksums_shown(&["--redact"]), [false, false]);
+}
+
+#[test]
 fn an_attribute_that_does_not_fit_leaves_the_data_as_the_body() {
     let records = conversation(&[(Client, b"put t 0 6 1 1\r\n\x7fabcde".into())], 1000).records();
     assert_eq!(

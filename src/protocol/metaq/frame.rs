@@ -69,8 +69,9 @@ impl<'a> Frame<'a> {
         effects: &[Effect<'_>],
         out: &mut Emitter<'_>,
     ) {
+        let bodies = out.context.disclosure.bodies;
         let args = |visitor: &mut dyn Visitor| {
-            self.line.walk(visitor);
+            self.line.walk(bodies, visitor);
             let data = self.data();
             if self.line.verb == Verb::Result && data.is_whole() {
                 visitor.field(Field::new("text", data.bytes).at(data.bytes));

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::limits::LINE_LENGTH;
-use crate::model::{Field, Named, Purpose, Side, Value, Visitor, named};
+use crate::model::{Bodies, Field, Named, Purpose, Side, Value, Visitor, named};
 use crate::util::cursor::{Flaw, Problem};
 
 /// The largest number of arguments that a line has.
@@ -240,11 +240,15 @@ impl<'a> Line<'a> {
     }
 
     /// Shows the arguments to `visitor`.
-    pub fn walk(&self, visitor: &mut dyn Visitor) {
+    pub fn walk(&self, bodies: Bodies, visitor: &mut dyn Visitor) {
         for (index, &arg) in self.args.iter().enumerate() {
             let word = self.words[index];
             // A `stats` that names no item leaves that word empty.
             if arg == Arg::Item && word.is_empty() {
+                continue;
+            }
+            // A checksum would let a reader test guesses at a body that is left out.
+            if arg == Arg::Checksum && bodies == Bodies::SizeOnly {
                 continue;
             }
             let value = if arg.is_shown_as_text() {
@@ -301,7 +305,8 @@ mod tests {
     /// Returns the arguments of a line as JSON.
     fn args(line: &str) -> String {
         let line = Line::read(line.as_bytes()).unwrap().unwrap();
-        crate::json::to_string(Value::Map(&|visitor: &mut dyn Visitor| line.walk(visitor)))
+        let args = |visitor: &mut dyn Visitor| line.walk(Bodies::Shown, visitor);
+        crate::json::to_string(Value::Map(&args))
     }
 
     #[test]

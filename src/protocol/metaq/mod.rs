@@ -97,10 +97,9 @@ impl MetaQ {
                     masks::record(header, &data, HEADER_SIZE..bytes.len(), masks)
                 });
                 out.log_cleared(offset, bytes.len(), masks.as_deref().unwrap_or_default());
-                if let Some(record) = header
-                    .with_data(data)
-                    .parse(Kind::Deliver, Location::default())
-                {
+                let raw = header.with_data(data);
+                let disclosure = out.context.disclosure;
+                if let Some(record) = raw.parse(Kind::Deliver, Location::default(), disclosure) {
                     out.message(&Message {
                         wire: Wire::new(&[bytes]).with_masks(masks.as_deref()),
                         ..record.message()

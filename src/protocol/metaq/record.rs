@@ -5,8 +5,8 @@
 //! checksum. In a value or a file, a [`Header`] gives them, and with the data it makes a *record*.
 
 use crate::model::{
-    Body, Disclosure, Fault, Field, FieldDefinition, Fields, Kind, Message, Put, Route, Values,
-    Visitor, definitions, lossy, pseudonym,
+    Bodies, Body, Disclosure, Fault, Field, FieldDefinition, Fields, Kind, Message, Put, Route,
+    Sensitive, Visitor, definitions, lossy, pseudonym,
 };
 use crate::protocol::Emitter;
 use crate::util::cursor::{Cursor, Flaw};
@@ -160,6 +160,7 @@ pub struct ParsedMessage<'a> {
     body: Body<'a>,
     /// The checksum that the data has, if one was stated and all of the data is there.
     computed_checksum: Option<u32>,
+    disclosure: Disclosure,
     /// What is wrong with the attribute. The position counts from the start of the data.
     pub flaw: Option<Flaw>,
 }
@@ -167,7 +168,12 @@ pub struct ParsedMessage<'a> {
 impl<'a> RawMessage<'a> {
     /// Splits off the attribute and computes the checksum. Returns `None` if the capture lacks a
     /// part of the attribute.
-    pub fn parse(self, kind: Kind, location: Location<'a>) -> Option<ParsedMessage<'a>> {
+    pub fn parse(
+        self,
+        kind: Kind,
+        location: Location<'a>,
+        disclosure: Disclosure,
+    ) -> Option<ParsedMessage<'a>> {
         let data = self.data;
         let mut body = data;
         let mut attribute = None;
@@ -198,6 +204,7 @@ impl<'a> RawMessage<'a> {
             attribute,
             body,
             computed_checksum,
+            disclosure,
             flaw,
         })
     }
@@ -222,11 +229,14 @@ impl ParsedMessage<'_> {
     }
 
     /// Returns the fault to report if the data does not have the checksum that was stated.
-    pub fn checksum_fault(&self, disclosure: Disclosure) -> Option<Fault> {
+    pub fn checksum_fault(&self) -> Option<Fault> {
         // A checksum would let a reader test guesses at the body.
-        let shown = |checksum: u32| match disclosure.values {
-            Values::Shown => checksum,
-            Values::Redacted => pseudonym::integer(checksum.into()) as u32,
+        let shown = |checksum: u32| {
+            if self.disclosure.hides(Sensitive::Body) {
+                pseudonym::integer(checksum.into()) as u32
+            } else {
+                checksum
+            }
         };
         let stated = self.raw.checksum? as u32;
         let computed = self.computed_checksum?;
@@ -240,7 +250,7 @@ impl ParsedMessage<'_> {
     /// Reports a wrong checksum, or else a flaw in the attribute. `data_start` is the offset of the
     /// message's data in the current frame.
     pub fn report_damage(&self, data_start: usize, out: &mut Emitter<'_>) {
-        if let Some(fault) = self.checksum_fault(out.context.disclosure) {
+        if let Some(fault) = self.checksum_fault() {
             out.fault(fault);
         } else if let Some(flaw) = self.flaw {
             out.flaw(Flaw {
@@ -262,7 +272,10 @@ impl Fields for ParsedMessage<'_> {
         if let Some(attribute) = self.attribute {
             visitor.field(Field::new("attribute", attribute).at(attribute));
         }
-        visitor.put_some("checksum", self.raw.checksum);
+        // A checksum would let a reader test guesses at a body that is left out.
+        if self.disclosure.bodies == Bodies::Shown {
+            visitor.put_some("checksum", self.raw.checksum);
+        }
         if let Some(computed) = self.computed_checksum {
             visitor.put("checksum_ok", Some(computed as i32) == self.raw.checksum);
         }

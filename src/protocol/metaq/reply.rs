@@ -157,7 +157,8 @@ fn emit_records(
         }
 
         let data = frame.part(at + HEADER_SIZE..next);
-        if let Some(record) = header.with_data(data).parse(Kind::Deliver, location_at(at)) {
+        let raw = header.with_data(data);
+        if let Some(record) = raw.parse(Kind::Deliver, location_at(at), out.context.disclosure) {
             let redelivered = match (&mut delivered, location_at(next).offset) {
                 (Some(delivered), Some(end_offset)) => note_delivery(delivered, end_offset),
                 _ => false,

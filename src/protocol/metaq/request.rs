@@ -51,7 +51,7 @@ impl MetaQ {
             checksum: line.number(Arg::Checksum).map(|checksum| checksum as i32),
             data: frame.data(),
         };
-        let Some(put) = raw.parse(Kind::Publish, location(line)) else {
+        let Some(put) = raw.parse(Kind::Publish, location(line), out.context.disclosure) else {
             out.unread();
             return RequestKind::Other;
         };

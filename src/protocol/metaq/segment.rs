@@ -132,7 +132,10 @@ impl<R: Read + Seek> Segment<R> {
         let bytes = self.file.get(self.position, HEADER_SIZE + header.length)?;
         let data = Body::whole(&bytes[HEADER_SIZE..]);
         let location = self.path.location().advanced_by(self.position);
-        if let Some(record) = header.with_data(data).parse(Kind::Stored, location) {
+        if let Some(record) = header
+            .with_data(data)
+            .parse(Kind::Stored, location, self.disclosure)
+        {
             let mut masks = Masks::new(bytes, self.disclosure);
             masks::record(header, &data, HEADER_SIZE..bytes.len(), &mut masks);
             let masks = masks.into_list();
@@ -143,7 +146,7 @@ impl<R: Read + Seek> Segment<R> {
             };
             observer.stored(DESCRIPTOR.protocol, &message);
 
-            if let Some(fault) = record.checksum_fault(self.disclosure) {
+            if let Some(fault) = record.checksum_fault() {
                 observer.fault(None, fault);
             } else if let Some(flaw) = record.flaw {
                 let offset = self.position + (HEADER_SIZE + flaw.at) as u64;

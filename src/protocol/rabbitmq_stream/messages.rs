@@ -9,8 +9,8 @@ use super::entry::{Entries, Entry, Item};
 use super::limits::UNPACKED;
 use crate::content::Room;
 use crate::model::{
-    Body, Fault, FieldDefinition, Holds, Kind, Mask, Message, PublisherSearch, Put, Receipt,
-    ReplyWanted, Route, Scope, Sharing, Values, Visitor, definitions, lossy, pseudonym,
+    Body, Disclosure, Fault, FieldDefinition, Holds, Kind, Mask, Message, PublisherSearch, Put,
+    Receipt, ReplyWanted, Route, Scope, Sensitive, Sharing, Visitor, definitions, lossy, pseudonym,
 };
 use crate::protocol::Emitter;
 use crate::protocol::amqp10::MessageCodec;
@@ -256,7 +256,7 @@ pub fn verify_checksum(
     stream: Option<&[u8]>,
     out: &mut Emitter<'_>,
 ) {
-    if let Some(fault) = checksum_fault(chunk, bytes, stream, out.context.disclosure.values) {
+    if let Some(fault) = checksum_fault(chunk, bytes, stream, out.context.disclosure) {
         out.fault(fault);
     }
 }
@@ -265,7 +265,7 @@ fn checksum_fault(
     chunk: &Chunk,
     bytes: &Captured<'_>,
     stream: Option<&[u8]>,
-    values: Values,
+    disclosure: Disclosure,
 ) -> Option<Fault> {
     let data = bytes.part(chunk.data.clone());
     let computed = crc32fast::hash(data.bytes);
@@ -273,9 +273,12 @@ fn checksum_fault(
         return None;
     }
     // A checksum would let a reader test guesses at the messages.
-    let shown = |checksum: u32| match values {
-        Values::Shown => checksum,
-        Values::Redacted => pseudonym::integer(checksum.into()) as u32,
+    let shown = |checksum: u32| {
+        if disclosure.hides(Sensitive::Body) {
+            pseudonym::integer(checksum.into()) as u32
+        } else {
+            checksum
+        }
     };
     let of_stream = stream.map(|name| format!(" of \"{}\"", lossy(name)));
     let of_stream = of_stream.unwrap_or_default();
@@ -289,11 +292,12 @@ fn checksum_fault(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{Bodies, Values};
     use crate::protocol::rabbitmq_stream::chunk::HEADER_SIZE;
     use crate::util::cursor::Cursor;
 
     #[test]
-    fn redacting_replaces_the_checksums_in_a_fault() {
+    fn hiding_bodies_replaces_the_checksums_in_a_fault() {
         const STATED: u32 = 0x1234_5678;
         let data = b"secret";
         let mut frame = vec![0; HEADER_SIZE];
@@ -304,7 +308,7 @@ mod tests {
         frame.extend(data);
         let chunk = Chunk::read(&mut Cursor::new(&frame)).unwrap();
         let bytes = Captured::whole(&frame);
-        let checksums = |values| match checksum_fault(&chunk, &bytes, None, values) {
+        let checksums = |disclosure| match checksum_fault(&chunk, &bytes, None, disclosure) {
             Some(Fault::Checksum {
                 stated, computed, ..
             }) => [stated, computed],
@@ -312,8 +316,22 @@ mod tests {
         };
 
         let real = [STATED, crc32fast::hash(data)];
-        assert_eq!(checksums(Values::Shown), real);
-        let redacted = checksums(Values::Redacted);
-        assert!(redacted.iter().all(|checksum| !real.contains(checksum)));
+        let shown = Disclosure::default();
+        assert_eq!(checksums(shown), real);
+        let redacted = Disclosure {
+            values: Values::Redacted,
+            ..shown
+        };
+        let no_body = Disclosure {
+            bodies: Bodies::SizeOnly,
+            ..shown
+        };
+        for hidden in [redacted, no_body] {
+            assert!(
+                checksums(hidden)
+                    .iter()
+                    .all(|checksum| !real.contains(checksum))
+            );
+        }
     }
 }
