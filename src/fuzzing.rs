@@ -10,8 +10,7 @@ use crate::model::{
     Bodies, Detail, Disclosure, Observer, Record, Sink, Span, Transport, Values, View, Views,
 };
 use crate::net::Dissector;
-use crate::pipeline::Redactor;
-use crate::pipeline::{Pipeline, Settings};
+use crate::pipeline::{Pipeline, Redactor, Settings};
 use crate::protocol::{self, StoredFile};
 use crate::render::JsonLines;
 use crate::render::html::HtmlReport;
@@ -27,7 +26,7 @@ const DEFAULT_FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body
 ///
 /// An input that is no capture is read as a MetaQ segment. Every input is also tried as a filter.
 pub fn run(input: &[u8]) {
-    // The checksum picks the options, so that one input always runs in the same way.
+    // The bits of a checksum pick the options, so that one input always runs in the same way.
     let checksum = input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte));
     let bodies = if checksum & 4 == 0 {
         Bodies::Shown
@@ -210,7 +209,7 @@ impl Sink for DrawnPage {
 }
 
 #[test]
-fn the_fuzzers_finds_and_seeds_run_to_their_end() {
+fn the_samples_and_the_inputs_that_the_fuzzer_found_run_to_their_end() {
     let files = ["captures", "tests/data/fuzz"]
         .into_iter()
         .flat_map(std::fs::read_dir)

@@ -20,6 +20,7 @@ const QUEUE_LENGTH_WHILE_SAVING: usize = 256;
 
 /// Runs the pipeline until the feed ends or the sink fails.
 ///
+/// `gate` watches the findings for `--fail-on`, and `saver` writes the file of `-w`.
 /// `before_flush` is called after each input, just before the sink is flushed.
 pub fn drive(
     inputs: FeedWithKeyLog,
@@ -60,7 +61,8 @@ pub fn drive(
     while sink_result.is_ok()
         && let Some(current) = inputs.next()
     {
-        // A running capture cannot wait for its next packets.
+        // Only a file's next input is looked at early. In a running capture, that would hold this
+        // input back until more packets came.
         let upcoming = if is_file { inputs.peek() } else { None };
         if let Some(saver) = &saver {
             saver.note_delay(current.read_at);

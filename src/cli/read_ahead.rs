@@ -8,6 +8,7 @@ use std::time::Instant;
 use crate::capture::{FeedWithKeyLog, Input};
 use crate::net::{Dissected, Dissector};
 
+/// The pipeline's thread takes up to this many inputs from the queue at a time.
 const TAKEN_AT_ONCE: usize = 3;
 
 /// An input whose packet headers have been parsed, so that it is ready for the pipeline.

@@ -18,8 +18,8 @@ use crate::model::{
 const BRIEF_ROWS: usize = 16;
 /// The report keeps this many rows to choose from, since a late finding can raise a row's rank.
 const BRIEF_CANDIDATES: usize = 256;
-/// This many rows can be marked by findings that came after their connections had ended.
-const MARKED_LATE: usize = 4096;
+/// Findings that come after their connections have ended can mark this many rows as in trouble.
+const MOST_LATE_MARKS: usize = 4096;
 
 /// The connections view.
 pub struct Connections {
@@ -29,6 +29,7 @@ pub struct Connections {
     /// The first connection's broker, or `None` while there is no connection.
     pub broker: Option<Broker>,
     pub has_several_brokers: bool,
+    /// The connections differ in their protocols, or some run inside WebSocket.
     pub has_several_protocols: bool,
     /// Some connection began before the capture.
     pub has_mid_stream: bool,
@@ -38,14 +39,14 @@ pub struct Connections {
     pub has_timeouts: bool,
     /// Some connection has ended.
     pub has_endings: bool,
-    /// How many connections have something from the broker's own listing.
-    pub listed: u64,
+    /// How many connections have a name, a timeout, a user or a vhost from `--broker-state`.
+    pub filled_from_broker_state: u64,
     pub workloads: Workloads,
     first_protocol: Option<&'static Protocol>,
     /// The worst finding of each connection whose row does not hold it yet.
     trouble: BTreeMap<u64, Severity>,
-    /// The latest connection with an ongoing finding, and the worst of those. The TUI gives them
-    /// just before the connection's own record.
+    /// The number of the latest connection with ongoing findings, and their worst severity. One is
+    /// enough, because the TUI gives such findings just before their connection's own record.
     announced: Option<(u64, Severity)>,
 }
 
@@ -135,7 +136,7 @@ impl Connections {
             has_starts: false,
             has_timeouts: false,
             has_endings: false,
-            listed: 0,
+            filled_from_broker_state: 0,
             workloads: Workloads::default(),
             first_protocol: None,
             trouble: BTreeMap::new(),
@@ -156,7 +157,7 @@ impl Connections {
             broker.name = connection.peers[Side::Server].name.get().cloned();
         }
         self.has_several_brokers |= broker.address != opening.server;
-        // The summary names the protocol, but not what carries it.
+        // The summary names the protocol but not the WebSocket around it, so the rows must do that.
         self.has_several_protocols |= opening.websocket.is_some();
         self.has_several_protocols |=
             *self.first_protocol.get_or_insert(opening.protocol) != opening.protocol;
@@ -165,7 +166,7 @@ impl Connections {
         self.has_starts |= !opening.mid_stream;
         self.has_timeouts |= connection.heartbeat().is_some();
         self.has_endings |= connection.ending.is_some();
-        self.listed += u64::from(is_listed(connection));
+        self.filled_from_broker_state += u64::from(uses_broker_state(connection));
 
         let workload = self.workloads.take(connection.number);
         let announced = self
@@ -191,7 +192,7 @@ impl Connections {
             let earlier = self.announced.filter(|&(other, _)| other == number);
             self.announced = earlier.max(Some((number, severity)));
         } else {
-            if self.trouble.len() > MARKED_LATE {
+            if self.trouble.len() > MOST_LATE_MARKS {
                 self.trouble.pop_first();
             }
             let worst = self.trouble.entry(number).or_insert(severity);
@@ -305,8 +306,8 @@ impl Close {
     }
 }
 
-/// Returns whether the broker's own listing has told us something about the connection.
-fn is_listed(connection: &Connection) -> bool {
+/// Returns whether `--broker-state` has told us something about the connection.
+fn uses_broker_state(connection: &Connection) -> bool {
     let client = &connection.peers[Side::Client];
     let sources = [
         client.name.source(),
@@ -317,7 +318,8 @@ fn is_listed(connection: &Connection) -> bool {
     sources.contains(&Some(Source::BrokerState))
 }
 
-/// Names the layers around a connection's protocol. One that stands for the protocol is left out.
+/// Names the layers around a connection's protocol. If a layer's content could not be read, that
+/// layer is given as the connection's protocol, and so is left out here.
 fn layers(opening: &Opening) -> Vec<String> {
     let websocket = opening
         .websocket
@@ -333,7 +335,7 @@ fn layers(opening: &Opening) -> Vec<String> {
     names.map(String::from).collect()
 }
 
-/// Returns the name and version of the client's library, without the words that all libraries have.
+/// Returns the name and version of the client's library, without the words "client" and "library".
 pub fn short_library(connection: &Connection) -> Option<String> {
     let [client, broker] = &connection.peers.0;
     let is_filler = |word: &str| {
@@ -348,7 +350,8 @@ pub fn short_library(connection: &Connection) -> Option<String> {
         .filter(|word| !is_filler(word))
         .collect();
 
-    // A broker's own libraries go by its name alone, and differ only in their platform.
+    // A broker's own client libraries all give the broker's name as theirs, so the platform is
+    // added to tell them apart.
     let platform = client
         .properties
         .as_ref()

@@ -26,7 +26,7 @@ pub struct Heartbeats {
     gaps: HashMap<u64, Vec<GapRow>>,
 }
 
-/// The fields come in the order of their weight.
+/// How much a connection deserves a row in the report. Each field outweighs those after it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     has_timed_out: bool,
@@ -42,12 +42,13 @@ pub struct HeartbeatRow {
     /// A side that was not captured is `None`.
     pub sides: Sides<Option<SideRow>>,
     pub verdict: HeartbeatVerdict,
-    /// The report has a chart only for a connection with gaps.
+    /// In the report, it is `None` unless the connection has gaps.
     pub chart: Option<Chart>,
-    /// The report lists none.
+    /// The silences that went well beyond the timeout. In the report, it is empty.
     pub gaps: Vec<GapRow>,
 }
 
+/// What is known of a connection's heartbeat timeout.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Timeout {
     /// The peers may have agreed on one where the capture does not show it.
@@ -65,6 +66,7 @@ pub struct SideRow {
     /// The shortest and longest time between two of them.
     pub interval: Option<(Span, Span)>,
     pub longest_silence: Span,
+    /// Some silence went well beyond the timeout.
     pub has_gaps: bool,
 }
 
@@ -201,7 +203,7 @@ impl Chart {
         }
     }
 
-    /// The number of cells on each side.
+    /// Returns the number of cells on each side.
     pub fn length(&self) -> usize {
         self.cells[Side::Client].len()
     }

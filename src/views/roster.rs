@@ -10,7 +10,11 @@ use super::best::Best;
 use super::extent::Extent;
 use super::spool::Spool;
 
-/// `R` ranks the connections, and `T` is a row.
+/// The rows of a view that has one for each connection. `R` is a connection's rank, and `T` is its
+/// row.
+///
+/// A *brief* roster, as in the report, keeps only the rows that rank highest. Any other keeps all
+/// rows, in a temporary file.
 pub struct Roster<R, T> {
     kept: Kept<R, T>,
     /// How many connections there have been, whether or not their rows were kept.
@@ -24,7 +28,7 @@ enum Kept<R, T> {
 }
 
 impl<R: Ord, T: Clone + Serialize + DeserializeOwned> Roster<R, T> {
-    /// A brief roster keeps at most `room` rows.
+    /// Makes an empty roster. A brief one keeps at most `room` rows.
     pub fn new(extent: Extent, room: usize) -> Self {
         let kept = match extent {
             Extent::Brief => Kept::Best(Best::new(room)),

@@ -25,16 +25,18 @@ pub struct Workload {
     /// The exchanges through which deliveries came whose queue is unknown.
     pub exchanges: Places,
     pub has_consumers: bool,
-    /// How many deliveries the consumers of the named queues had in all.
+    /// How many deliveries the consumers of the queues in `queues.named` had in all.
     consumed_from_named: u64,
 }
 
 /// The first few of the places that some messages went to or came from.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Places {
+    /// The places whose names were kept.
     pub named: Vec<Place>,
     /// How many of the messages belong to the named places.
     messages: u64,
+    /// There were further places, whose names were not kept.
     has_more: bool,
 }
 
@@ -114,8 +116,8 @@ impl Clone for Workloads {
 }
 
 impl Places {
-    /// Counts messages for a place, and returns it if it is among the named. An empty name is an
-    /// unknown one.
+    /// Counts messages for a place, and returns that place if its name is kept. An empty name
+    /// means that the place is unknown.
     #[inline]
     pub fn add(&mut self, name: &[u8], messages: u64) -> Option<&mut Place> {
         let name = capped(name);

@@ -5,8 +5,7 @@ use super::kit::units::Counted;
 use super::kit::{Column, Ink, Page, Style, Text, text};
 use super::report::max_lines;
 use super::{Panel, heartbeats, roster, workload};
-use crate::model::Protocol;
-use crate::model::View;
+use crate::model::{Protocol, View};
 use crate::views::Extent;
 use crate::views::connections::{Broker, Close, ConnectionRow, Connections};
 
@@ -15,9 +14,10 @@ const DECIMALS: usize = 3;
 
 pub const COLUMN_COUNT: usize = 13;
 
-/// A narrow terminal drops the spare columns, the lowest number first.
+/// Returns the table's columns. A narrow terminal drops the spare ones, the lowest rank first.
 pub fn columns(view: &Connections) -> [Column; COLUMN_COUNT] {
-    // A timeout that the peers agreed on in the capture is less of a surprise.
+    // The timeout is kept longest if some connection began before the capture. One that the peers
+    // agreed on within the capture is less of a surprise, so its column is dropped early.
     let heartbeat_rank = if view.has_mid_stream { 8 } else { 1 };
     [
         Column::right("Conn"),
@@ -46,14 +46,14 @@ impl Panel for Connections {
                 });
             }
             (Some(broker), None) => draw_rows(self, broker, page, usize::MAX),
-            // In the report, the verdict has already said so.
+            // In the report, the verdict has already said that there are no connections.
             (None, Some(_)) => {}
             (None, None) => page.note(&"No connections.".into()),
         }
     }
 }
 
-/// Says what holds for all of the best `count` connections.
+/// Returns the remark beside the heading, for a table of the `count` highest-ranked connections.
 pub fn remark(view: &Connections, broker: &Broker, count: usize) -> Text {
     // A broker that all connections share goes in the heading, and not in a column.
     let mut remark = Text::default();
@@ -75,10 +75,10 @@ pub fn remark(view: &Connections, broker: &Broker, count: usize) -> Text {
             .separate("; ")
             .put("~ marks what was inferred from the traffic");
     }
-    if view.listed > 0 {
+    if view.filled_from_broker_state > 0 {
         remark.separate("; ").show(format_args!(
             "the broker's state filled in {}",
-            Counted(view.listed, "connection")
+            Counted(view.filled_from_broker_state, "connection")
         ));
     }
     remark
@@ -94,7 +94,8 @@ fn draw_rows(view: &Connections, broker: &Broker, page: &mut Page, count: usize)
     roster::draw_table(page, View::Connections, &columns(view), rows, hidden);
 }
 
-/// A column whose cells are all empty is left out of the table.
+/// Returns a row's cells, in the order of [`columns`]. A cell that would say nothing new is empty,
+/// and a column whose cells are all empty is left out of the table.
 pub fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; COLUMN_COUNT] {
     let room = style.extent.room(NAME_ROOM);
     let number = match row.trouble {
@@ -131,7 +132,7 @@ pub fn cells(view: &Connections, row: &ConnectionRow, style: &Style) -> [Text; C
         None => Text::of(Ink::Dim, "encrypted"),
     };
     let heartbeat = view.has_timeouts.then(|| heartbeats::timeout(row.timeout));
-    // In the report, the totals have said so if all are still open.
+    // If all connections are still open, the report's totals have already said that.
     let end = (view.has_endings || style.extent > Extent::Brief).then(|| close(row.close));
     let lasted = match row.started {
         Some(_) => text!("{}", row.lasted),
@@ -167,7 +168,7 @@ fn name(name: &Option<String>, room: usize) -> Text {
     Text::build(|text| text.wire_up_to(name.as_bytes(), room))
 }
 
-/// As in "closed by client" or "reset by broker".
+/// Says how a connection ended, as in "closed by client" or "reset by broker".
 pub fn close(close: Close) -> Text {
     let ink = |is_abrupt| if is_abrupt { Ink::Warning } else { Ink::Plain };
     match close {

@@ -23,6 +23,8 @@ pub mod max_lines {
     pub const HEARTBEATS: usize = 15;
 }
 
+/// The report's sections.
+///
 /// Each section is a field of its own, and not one of a list of panels, so that the frequent
 /// records go straight to the sections that want them.
 pub struct Report {
@@ -60,6 +62,7 @@ impl Report {
         }
     }
 
+    /// Passes on any record other than a command, a message or a settlement.
     #[cold]
     fn rare_record(&mut self, record: &Record<'_>) {
         self.overview.record(record);
@@ -116,6 +119,7 @@ impl Panel for Report {
             page.gap();
             section.draw(page);
         }
+        // The verdict at the top may have scrolled out of sight by now.
         let report_height = page.height() - top;
         if let Some(terminal_height) = page.style.height
             && report_height >= terminal_height

@@ -1,4 +1,7 @@
 //! Puts the chosen views on one output, one after the other.
+//!
+//! A view is either a *listing*, which writes lines as the records come, or a *panel*, which is
+//! drawn once they have all come.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -12,7 +15,8 @@ use crate::capture::Present;
 use crate::model::{Record, Sink, Urgency, View, Views, Wants};
 use crate::views::{Extent, TemporaryFile, in_temporary_file};
 
-/// Its output comes in the order of its fields: streaming listings, panels, deferred listings.
+/// The sink for all text output. The streaming listings come first, then the panels, and then the
+/// deferred listings.
 pub struct Screen {
     page: Page,
     /// These write to the page as records come.
@@ -20,20 +24,23 @@ pub struct Screen {
     /// These are drawn when the input ends.
     panels: Vec<Box<dyn Panel>>,
     deferred: Vec<DeferredListing>,
+    /// Which records the listings need. Each panel is asked for its own needs.
     listings_want: Wants,
 }
 
 /// A listing that writes to a temporary file, which is copied to the output when its turn comes.
 struct DeferredListing {
     listing: Box<dyn Listing>,
-    /// It streams to `file`.
+    /// The listing's page, which writes to `file`.
     page: Page,
     file: File,
 }
 
 impl Screen {
-    /// With no views `named`, it shows the report. A capture that someone may be watching as it
-    /// runs has a `present`. All listings then write at once, with alerts between their lines.
+    /// Shows the views that `--show` has `named`, or else the report.
+    ///
+    /// `present` is given for a running capture, which someone may be watching. All listings then
+    /// write at once, with findings announced between their lines.
     pub fn new(page: Page, named: Option<Views>, present: Option<&Present>) -> io::Result<Screen> {
         let style = &page.style;
         let is_watching = present.is_some();
@@ -55,7 +62,8 @@ impl Screen {
             panels.push(Box::new(Report::new(style)));
         }
 
-        // To show messages takes far longer, so `--show commands` does that only on a terminal.
+        // It takes far longer to put each message on its command's line, so `--show commands` does
+        // that only on a terminal. Only a terminal has a height.
         let shows_messages = named.is_none() || style.height.is_some();
         let mut listings: Vec<_> = LISTINGS
             .into_iter()
@@ -119,7 +127,8 @@ impl Screen {
     /// Draws the panels, and then adds what the deferred listings have written.
     #[cold]
     fn finish(&mut self) -> io::Result<()> {
-        // A listing that goes by the clock must not write below the panels.
+        // The streaming listings are dropped here, or one that writes a row for each second would
+        // go on below the panels.
         for mut listing in self.streaming.drain(..) {
             listing.write_pending(&mut self.page);
         }

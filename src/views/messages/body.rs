@@ -11,7 +11,8 @@ use crate::{json, limits};
 const EXAMINED_BYTES: usize = 4096;
 /// In text, at most one in this many bytes is a control character other than white space.
 const BYTES_PER_CONTROL: usize = 8;
-/// Text may end within a character, but only after more than this many valid bytes.
+/// The examined bytes may end in the middle of a UTF-8 character and still count as text, if more
+/// than this many valid bytes come before it.
 const VALID_BEFORE_A_CUT: usize = 8;
 /// This much of a sample's body is kept. It is far more than the report shows, because much of the
 /// start of a JSON body can be indentation.
@@ -23,7 +24,7 @@ pub struct ShownBody<'a> {
     pub size: u64,
     /// How many of its bytes the capture lacks.
     pub missing: u64,
-    /// One of our limits cut it.
+    /// It was cut at one of the program's limits on size.
     pub is_truncated: bool,
     /// It is `None` if the body is empty or left out, or if the JMS view says what it is.
     pub format: Option<BodyFormat>,
@@ -59,7 +60,7 @@ pub enum Form {
 }
 
 impl ShownBody<'_> {
-    /// Calls `show` with the whole of a message's body, as its sheet shows it.
+    /// Calls `show` with the whole of a message's body. That comes from the JMS view if it has one.
     pub fn in_full(message: &Message<'_>, mut show: impl FnMut(&ShownBody<'_>)) {
         let show_jms =
             |value: Value<'_>| ShownBody::of_jms(&message.body, value, Extent::Full, &mut show);
@@ -196,7 +197,7 @@ impl<'a> ShownBody<'a> {
 }
 
 impl<'a> Content<'a> {
-    /// A value that has a structure, or is a number, is shown as JSON.
+    /// Makes the content of a decoded value. A structure or a number is shown as JSON.
     fn of_value(value: Value<'a>) -> Self {
         let (form, bytes) = match value {
             Value::Bytes(bytes) | Value::Base64(bytes) => return Content::of_bytes(bytes),

@@ -13,10 +13,11 @@ use crate::views::wire_excerpt::RouteExcerpt;
 /// The first this many messages are kept, so that a narrow selection is shown whole.
 const FIRST_MESSAGES: u64 = 30;
 /// The first message of each kind on each route is kept, up to this many.
-const ROUTES: usize = 70;
+const MOST_ROUTES: usize = 70;
 /// This many are kept of the messages whose commands a finding points at.
-const ALARMS: usize = 20;
+const MOST_ALARMS: usize = 20;
 
+/// A sink that keeps the first messages, one for each route, and those that findings point at.
 pub struct Examples {
     bodies: Bodies,
     /// They come in the order of the capture.
@@ -25,8 +26,10 @@ pub struct Examples {
     pub total: u64,
     /// A hash of each route and kind that has its example.
     routes: HashSet<u64>,
-    /// The connection whose latest command had an alarm. Its message, if any, is the next record.
+    /// If a finding points at the latest command, the number of that command's connection. The
+    /// command's message, if it has one, is the next record.
     alarmed: Option<u64>,
+    /// How many messages have been kept because a finding points at their commands.
     alarms: usize,
 }
 
@@ -58,9 +61,9 @@ impl Examples {
     ) {
         self.total += 1;
         let route = (message.kind, message.route.exchange, message.route.key);
-        let is_new_route =
-            self.routes.len() < ROUTES && self.routes.insert(FixedState::default().hash_one(route));
-        let has_alarm = self.alarms < ALARMS
+        let is_new_route = self.routes.len() < MOST_ROUTES
+            && self.routes.insert(FixedState::default().hash_one(route));
+        let has_alarm = self.alarms < MOST_ALARMS
             && origin.is_some_and(|origin| self.alarmed.take() == Some(origin.connection.number));
         self.alarms += usize::from(has_alarm);
         if self.total > FIRST_MESSAGES && !is_new_route && !has_alarm {

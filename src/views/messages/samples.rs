@@ -14,6 +14,7 @@ const SAMPLED_ROUTES: usize = 8;
 /// The report shows at most this many of those.
 const SHOWN_ROUTES: usize = 3;
 
+/// A sink that keeps the report's messages.
 pub struct Samples {
     bodies: Bodies,
     routes: Vec<RouteSamples>,
@@ -27,6 +28,7 @@ pub struct RouteSamples {
     pub sides: Sides<Option<Sample>>,
 }
 
+/// One message, with only the start of its body.
 pub struct Sample {
     pub sheet: Sheet,
     pub body: ShownBody<'static>,
@@ -50,6 +52,7 @@ impl Samples {
         }
     }
 
+    /// Adds a message. The report calls this directly, and others through [`Sink::record`].
     #[inline(always)]
     pub fn message(
         &mut self,

@@ -1,4 +1,5 @@
-//! Chooses the rows that show one message's Envelope, properties and headers.
+//! Chooses the rows that show one message's envelope, properties and headers. The envelope is what
+//! the carrying command says about the message, such as its exchange and its delivery tag.
 
 use smallvec::SmallVec;
 
@@ -52,6 +53,7 @@ pub struct Heading {
     pub published: Option<Published>,
 }
 
+/// One field of a message.
 pub struct Row {
     pub section: Section,
     /// How many tables and lists lie around the field, within its section.
@@ -74,7 +76,7 @@ pub enum RowValue {
     NoProperties,
 }
 
-/// A field's type is worth showing only if the sender chose it.
+/// Who chose a field's type. The type is worth showing only if the sender did.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TypeChosenBy {
     Protocol,
@@ -150,7 +152,7 @@ struct RowBuilder {
 }
 
 impl RowBuilder {
-    /// Adds the Envelope, and the queue and the consumer tag where they are known.
+    /// Adds the envelope, and the queue and the consumer tag where they are known.
     fn add_envelope(&mut self, message: &Message<'_>, notes: &MessageNotes<'_>, terms: &Terms) {
         message
             .envelope
@@ -269,7 +271,8 @@ impl RowBuilder {
         }
         let room = self.extent.room(VALUE_BYTES);
         let excerpt = |bytes| Excerpt::from_slice(wire_excerpt::start(bytes, room));
-        // Where a value is unfolded, its own row needs only its type, if it has one.
+        // If a value's entries get rows of their own, its own row needs to show only its type.
+        // Without a type to show, that row has the value after all.
         let shows_type = type_chosen_by == TypeChosenBy::Sender && field.wire_type.is_some();
         let value = if shows_type && self.entries_to_unfold(field.value).is_some() {
             RowValue::Nested

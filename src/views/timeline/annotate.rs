@@ -62,7 +62,7 @@ fn add_finding(timeline: &mut ChannelTimeline, finding: Finding) {
     }
 }
 
-/// Does nothing unless the connection ended without the goodbye that its protocol expects.
+/// Adds an annotation if the connection ended without the goodbye that its protocol expects.
 fn add_abrupt_end(timeline: &mut ChannelTimeline, connection: &Connection) {
     let close = Close::of(connection);
     if let Close::Fin { is_abrupt, .. } | Close::Reset { is_abrupt, .. } = close

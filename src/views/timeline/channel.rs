@@ -12,8 +12,7 @@ use crate::model::{
     Command, CommandNotes, Connection, Message, MessageNotes, Origin, Protocol, Purpose, Request,
     Severity, Side, Sides, Span, Stamp,
 };
-use crate::views::ChannelLabel;
-use crate::views::Extent;
+use crate::views::{ChannelLabel, Extent};
 
 /// How many of the latest steps are searched for a reply's request, or for a step to fold into.
 const LOOKBACK: usize = 16;
@@ -22,7 +21,7 @@ const MOST_STEPS: usize = 3 * LOOKBACK;
 /// The report keeps this many of a channel's first steps, which show how it was set up.
 const OPENING_STEPS: usize = LOOKBACK / 2;
 
-/// The steps of one channel. A *step* is a command with its reply, or a run of commands that are
+/// The steps of one channel. A *step* is a command with its reply, or several commands that are
 /// alike.
 #[derive(Clone)]
 pub struct ChannelTimeline {
@@ -41,12 +40,13 @@ pub struct ChannelTimeline {
     protocol: &'static Protocol,
     /// How many of the latest steps are the run.
     run_length: usize,
-    /// Commands that stand out are part of the run, as when a commit follows every publish.
+    /// The channel repeats a cycle that includes setup or a problem, as when a commit follows every
+    /// publish. Such commands then join the run, and do not start a new one.
     is_looping: bool,
     /// The lengths of the latest two pauses, the older first.
     recent_pauses: [Span; 2],
     /// For each side, the index of the step with its latest command that a message may follow.
-    carriers: Sides<Option<usize>>,
+    message_steps: Sides<Option<usize>>,
 }
 
 /// How readily a command is folded.
@@ -73,7 +73,7 @@ impl ChannelTimeline {
             run_length: 0,
             is_looping: false,
             recent_pauses: [Span::ZERO; 2],
-            carriers: Sides::default(),
+            message_steps: Sides::default(),
         }
     }
 
@@ -90,7 +90,7 @@ impl ChannelTimeline {
         let may_fold = self.extent < Extent::Full;
         let problems = Problems::of(command, notes);
 
-        // A reply to setup that went well goes beside its request.
+        // A successful reply to a setup command goes beside its request.
         if let Some(request) = notes.request
             && may_fold
             && is_setup(command.purpose)
@@ -131,11 +131,12 @@ impl ChannelTimeline {
     /// Adds a message to the step of the command that carried it.
     #[inline(always)]
     pub fn message(&mut self, from: Side, message: &Message<'_>, notes: &MessageNotes<'_>) {
-        if let Some(step) = self.carriers[from].and_then(|index| self.steps.get_mut(index)) {
+        if let Some(step) = self.message_steps[from].and_then(|index| self.steps.get_mut(index)) {
             step.add_message(message, notes);
         }
     }
 
+    /// Counts a command in the step at `index`. Any steps after that one now overlap it in time.
     #[inline(always)]
     fn count_in_step(
         &mut self,
@@ -149,7 +150,7 @@ impl ChannelTimeline {
             later.overlaps_previous = true;
         }
         if matches!(command.purpose, Purpose::Publish | Purpose::Deliver) {
-            self.carriers[origin.from] = Some(index);
+            self.message_steps[origin.from] = Some(index);
         }
     }
 
@@ -176,7 +177,8 @@ impl ChannelTimeline {
 
     #[inline]
     fn prominence(&self, fold_key: FoldKey, purpose: Purpose) -> Prominence {
-        // A refusal that recurs is part of the flow, and must stay below the message it refuses.
+        // A nack or a reject that recurs is part of the flow of messages. It is folded only within
+        // the run, so that it stays below the step of the message that it refuses.
         let is_recurring_refusal = || {
             let recent = &self.steps[self.recent_steps()];
             purpose == Purpose::Settle && recent.iter().any(|step| step.fold_key == fold_key)
@@ -210,7 +212,7 @@ impl ChannelTimeline {
         None
     }
 
-    /// Returns the index of the step to count a command in that stands out.
+    /// For a command that stands out, returns the index of the step that it repeats, if any.
     #[cold]
     fn step_that_it_repeats(&mut self, fold_key: FoldKey) -> Option<usize> {
         let mut like_steps = self
@@ -247,9 +249,9 @@ impl ChannelTimeline {
     pub fn omit_a_middle_step(&mut self) {
         let last_finished = MOST_STEPS - LOOKBACK - 1;
         let has_problems = |index: usize| self.steps[index].fold_key.has_problems();
-        let dull = (OPENING_STEPS..last_finished)
+        let uneventful = (OPENING_STEPS..last_finished)
             .find(|&index| !has_problems(index) && !has_problems(index + 1));
-        self.omit_step(dull.unwrap_or(last_finished));
+        self.omit_step(uneventful.unwrap_or(last_finished));
     }
 
     /// Removes a step, and counts its commands as omitted before the next. It must not be the last
@@ -257,8 +259,8 @@ impl ChannelTimeline {
     pub fn omit_step(&mut self, index: usize) {
         let omitted = self.steps.remove(index);
         self.steps[index].omitted_before += omitted.omitted_before + omitted.commands();
-        for carrier in &mut self.carriers.0 {
-            *carrier = match *carrier {
+        for message_step in &mut self.message_steps.0 {
+            *message_step = match *message_step {
                 Some(step) if step == index => None,
                 Some(step) if step > index => Some(step - 1),
                 unmoved => unmoved,
@@ -271,8 +273,8 @@ impl ChannelTimeline {
         let count = self.recent_steps().start;
         let rows = self.step_rows(count);
         self.steps.drain(..count);
-        for carrier in &mut self.carriers.0 {
-            *carrier = carrier.and_then(|index| index.checked_sub(count));
+        for message_step in &mut self.message_steps.0 {
+            *message_step = message_step.and_then(|index| index.checked_sub(count));
         }
         rows
     }

@@ -19,9 +19,9 @@ pub struct Excerpt {
     pub has_later_steps: bool,
 }
 
-/// What the spool holds of a channel around a packet.
+/// What the timeline's temporary file, the spool, holds of a channel around a packet.
 struct Spooled {
-    /// It is `None` while the channel's connection is open.
+    /// The channel's name and annotations. It is `None` while the channel's connection is open.
     header: Option<Part>,
     blocks: Vec<Part>,
     has_earlier_blocks: bool,

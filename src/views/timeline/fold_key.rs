@@ -13,7 +13,8 @@ use crate::views::arguments::reason_of;
 #[derive(Clone, Copy, PartialEq)]
 pub struct FoldKey {
     pub from: Side,
-    /// A digest of a setup command's arguments, or a code for any other command's outcome.
+    /// Tells apart commands with the same method. It is the [`digest`] of a setup command's
+    /// arguments, or any other command's [`outcome_code`].
     variety: u64,
     problems: Problems,
     pub method: &'static str,

@@ -14,7 +14,7 @@ pub const MOST_CHANNELS: usize = 4;
 /// The report shows no more annotations than this on one channel.
 const MOST_ANNOTATIONS: usize = 3;
 
-/// How much a channel deserves a place in the report. The fields come in the order of their weight.
+/// How much a channel deserves a place in the report. Each field outweighs those after it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     worst_finding: Option<Severity>,
@@ -103,13 +103,14 @@ fn abridge(timeline: &ChannelTimeline, room: usize) -> ChannelTimeline {
     abridged
 }
 
-/// How much a step deserves to stay. The fields come in the order of their weight.
+/// How much a step deserves to stay. Each field outweighs those after it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct StepWorth {
     is_trouble: bool,
     precedes_trouble: bool,
     is_message_flow: bool,
-    /// An omission takes a line of its own unless it joins another, so this one would save nothing.
+    /// No neighbour has been omitted. To omit this step would save nothing, since a line that
+    /// counts the omitted commands would take its place.
     starts_new_omission: bool,
     distance_from_middle: usize,
 }

@@ -4,6 +4,9 @@
 //! alike. A renderer gets [`Row`]s in one of three ways: all of them from [`Timeline::rows`], those
 //! for the report from [`Timeline::highlights`], and those around a packet from
 //! [`Timeline::excerpt`].
+//!
+//! For the report, whose extent is brief, a few abridged timelines are kept in memory. Otherwise
+//! every finished step goes to a temporary file, the *spool*.
 
 mod annotate;
 mod channel;
@@ -54,7 +57,7 @@ pub struct Timeline {
     open_count: usize,
     /// How many timelines belonged to connections that have ended.
     closed_count: u64,
-    /// The report had no room to follow some channels, so there were more than it has counted.
+    /// The report had no room to follow some channels, so there were more than [`Self::total`].
     pub is_partial: bool,
     /// Some timeline is that of a login, and not of a channel.
     pub has_logins: bool,
@@ -67,7 +70,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// Makes a brief view whose highlights have up to `count` channels.
+    /// Makes a brief view whose [`highlights`](Self::highlights) have up to `count` channels.
     pub fn of_best(count: usize) -> Self {
         Timeline {
             best: Best::new(count),

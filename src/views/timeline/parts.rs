@@ -1,6 +1,6 @@
 //! The parts in which a timeline is stored, and how they are put together into rows.
 //!
-//! A step is one command with its reply, or a run of like commands folded together. An annotation
+//! A step is one command with its reply, or several like commands folded together. An annotation
 //! is a note among the steps, such as a finding.
 //!
 //! A channel's steps are stored as they finish, but its name and its annotations are known only

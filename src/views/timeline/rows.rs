@@ -54,7 +54,7 @@ pub struct StepRow {
     pub first: Stamp,
     /// The time from the channel's previous command to the first of these.
     pub delta: Option<Span>,
-    /// The delta is long enough to be worth a second look.
+    /// `delta` is long enough to be highlighted.
     pub follows_pause: bool,
     /// The time from the first command to the last.
     pub lasted: Span,
@@ -84,14 +84,14 @@ pub enum Interleaving {
     Last,
 }
 
-/// What describes a step best.
+/// What a step's line should show beside its method.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Focus {
-    /// The arguments do, and they hold for all of its commands.
+    /// The arguments, which hold for all of its commands.
     Arguments,
-    /// The arguments do, but those of the later commands may differ.
+    /// The first command's arguments. Those of the later commands may differ.
     ExampleArguments,
-    /// The messages that it carried or settled do.
+    /// The messages that it carried or settled.
     Messages {
         disposition: Option<Disposition>,
         /// The route of the first message that it carried.
@@ -123,7 +123,7 @@ pub struct Carried {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Timing {
     pub waits: Bounds<Span>,
-    /// The longest wait is worth a second look.
+    /// The longest wait is long enough to be highlighted.
     pub is_slow: bool,
     /// The waits rest on an inferred pairing of messages with their settlements.
     pub is_inferred: bool,
@@ -142,8 +142,8 @@ pub struct Reply {
 /// The channel's deliveries that wait to be settled.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Backlog {
-    /// There are none, because the consumer does not acknowledge. Its protocol has this name for
-    /// that.
+    /// There are none, because the consumer does not acknowledge. The text is the protocol's name
+    /// for that mode.
     AutoAck(Cow<'static, str>),
     Unacked {
         count: u32,
@@ -160,7 +160,7 @@ pub enum Backlog {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Alarm {
     pub code: Code,
-    /// A few words on why it does. They may be empty.
+    /// A few words on what is wrong with the commands. It may be empty.
     pub why: String,
 }
 

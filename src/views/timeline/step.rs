@@ -15,7 +15,8 @@ use crate::views::Extent;
 use crate::views::arguments::KeyArguments;
 use crate::views::wire_excerpt::RouteExcerpt;
 
-/// A wait this long is worth a second look, and may end a run.
+/// A wait this long is highlighted. It can also stop later commands from being folded into the
+/// steps before it.
 pub const PAUSE: Span = Span::seconds(1);
 
 /// A command with its reply, or several commands that are alike.
@@ -50,7 +51,8 @@ pub struct Step {
     /// Whether some of those were paired with their settlements by inference.
     is_inferred: bool,
     messages: Option<CarriedMessages>,
-    /// The fullest window during its deliveries, or the window after its latest settlement.
+    /// The unacked deliveries and their prefetch limit: at their peak during its deliveries, or as
+    /// they were after its latest settlement.
     window: Option<Window>,
 }
 
@@ -76,7 +78,8 @@ struct CarriedMessages {
 }
 
 impl Step {
-    /// Makes a step with a count of zero, for [`add_command`](Self::add_command) to count in.
+    /// Makes a step like this command, but with a count of zero. The caller then counts the command
+    /// with [`add_command`](Self::add_command).
     pub fn new(
         fold_key: FoldKey,
         delta: Option<Span>,
@@ -221,7 +224,7 @@ impl Step {
                 tag_term: protocol.terms.tag.into(),
             }
         } else if self.count > 1 && !is_setup(self.purpose) {
-            // Only setup commands need the same arguments to be folded.
+            // Commands other than setup are folded even if their arguments differ.
             Focus::ExampleArguments
         } else {
             Focus::Arguments

@@ -21,6 +21,7 @@ use crate::views::arguments::ListedArguments;
 const BATCH_LINES: usize = 1024;
 const BATCH_BYTES: usize = 128 * 1024;
 
+/// Copies commands into a batch, while a second thread formats the earlier batches.
 pub struct BatchedCommands {
     batch: Batch,
     worker: Worker<Batch>,
@@ -45,14 +46,15 @@ struct Line {
     content: Content,
 }
 
-/// What a line has after its margin.
+/// What a line has after its margin, which is the time, the packet and the channel.
 enum Content {
     Copied(CopiedCommand),
     /// A command that cannot be copied is formatted at once.
     Formatted(Text),
 }
 
-/// A command that has nothing to show but its method, its arguments and its wait.
+/// A command that has nothing to show but its method, its arguments, and how long the request or
+/// the message that it answers had waited.
 struct CopiedCommand {
     protocol: &'static Protocol,
     method: &'static str,
@@ -177,7 +179,7 @@ impl CopiedCommand {
             method: self.method,
             args: &arguments.with_bytes(&batch_arguments[range.clone()]),
             purpose: self.purpose,
-            // The rest has no part in the line.
+            // The line shows none of the remaining fields.
             channel: None,
             scope: Scope::default(),
             turn: Turn::OneWay,

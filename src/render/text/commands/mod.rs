@@ -42,7 +42,7 @@ impl Margin {
         text.put(" ").number_in(PACKET_WIDTH, stamp.packet);
         text.ink(Ink::Plain);
 
-        // The place is plain ASCII, so its size is its width.
+        // The connection and channel are plain ASCII, so their size in bytes is their width.
         let start = text.size();
         describe::place(text.put("  "), connection, channel);
         let width = text.size() - start;
@@ -57,7 +57,8 @@ impl Margin {
     }
 }
 
-/// Writes each line at once, so that other listings can write theirs in between.
+/// The listing in its plain form. It writes each line at once, so that other listings can write
+/// theirs in between.
 pub struct Commands(pub Margin);
 
 impl Listing for Commands {

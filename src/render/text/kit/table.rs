@@ -1,4 +1,7 @@
 //! Tables that fit the terminal.
+//!
+//! A table that is too wide first drops its *spare* columns, and then wraps the cells of its widest
+//! ones. An *unbroken* column is the last to be wrapped.
 
 use comfy_table::presets::UTF8_FULL_CONDENSED;
 use comfy_table::{Cell, CellAlignment, Table, TableStyle};
@@ -7,13 +10,13 @@ use super::{Ink, Text};
 
 const STYLE: TableStyle = UTF8_FULL_CONDENSED;
 /// The width of a border and of the padding on both sides of a cell.
-const MARGIN: usize = 3;
+const CELL_MARGIN: usize = 3;
 /// A column is narrowed below this width only when no spare column is left to drop.
-const READABLE: usize = 22;
-/// An unbroken column keeps its width while the others can have this much.
-const CRAMPED: usize = 10;
-/// The widest character takes this many columns.
-const NARROWEST: usize = 2;
+const READABLE_WIDTH: usize = 22;
+/// Unbroken columns are spared only while the other columns can still be this wide.
+const CRAMPED_WIDTH: usize = 10;
+/// No column is narrowed below this, which is the width of the widest character.
+const LEAST_WIDTH: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Column {
@@ -99,6 +102,7 @@ impl Grid {
         self
     }
 
+    /// Adds a row. Missing cells are left empty.
     pub fn row(&mut self, cells: impl IntoIterator<Item = Text>) {
         let cells = cells
             .into_iter()
@@ -165,7 +169,7 @@ impl Grid {
     /// then the widest are narrowed.
     fn layout(&self, width: usize) -> Vec<Measured> {
         let mut shown = self.columns_with_content();
-        while table_width(shown.iter().map(|column| column.width.min(READABLE))) > width {
+        while table_width(shown.iter().map(|column| column.width.min(READABLE_WIDTH))) > width {
             let ranks = shown.iter().map(|column| self.columns[column.index].spare);
             let spare = ranks.enumerate().filter_map(|(at, rank)| Some((rank?, at)));
             let Some((_, at)) = spare.min() else { break };
@@ -196,8 +200,8 @@ impl Grid {
             .map(|line| Text::inked(Ink::Dim, line.as_bytes()))
     }
 
-    /// Each line of a cell starts in its own ink and ends in the borders' ink. That is why the text is
-    /// wrapped here: comfy-table does not know where an ink starts and ends.
+    /// Makes a cell in which each line starts in its own ink and ends in the borders' ink. The text
+    /// is wrapped here, because comfy-table does not know where an ink starts and ends.
     fn cell(&self, content: &Text, column: &Measured) -> Cell {
         let mut wrapped = Text::default();
         for (index, line) in content
@@ -236,14 +240,17 @@ pub(super) fn narrow(
         column.width.min(cap.max(floor))
     };
     let widest = columns.iter().map(|column| column.width).max().unwrap_or(0);
-    let highest_cap = widest.max(CRAMPED).min(width.saturating_sub(1));
-    let sparing = (CRAMPED..=highest_cap).rev().map(|cap| (cap, READABLE));
+    let highest_cap = widest.max(CRAMPED_WIDTH).min(width.saturating_sub(1));
+    // The limits are tried from the loosest to the tightest, and the first that fit are used.
+    let sparing_unbroken = (CRAMPED_WIDTH..=highest_cap)
+        .rev()
+        .map(|cap| (cap, READABLE_WIDTH));
     // A table that is too wide even so has to break its unbroken columns too.
-    let even = (NARROWEST..=highest_cap).rev().map(|cap| (cap, 0));
-    let limits = sparing
-        .chain(even)
+    let breaking_all = (LEAST_WIDTH..=highest_cap).rev().map(|cap| (cap, 0));
+    let limits = sparing_unbroken
+        .chain(breaking_all)
         .find(|&limits| table_width(columns.iter().map(|it| narrowed(it, limits))) <= width)
-        .unwrap_or((NARROWEST, 0));
+        .unwrap_or((LEAST_WIDTH, 0));
     for column in columns {
         column.width = narrowed(column, limits);
     }
@@ -252,7 +259,7 @@ pub(super) fn narrow(
 
 /// Returns the width of a table whose columns have content of these widths.
 fn table_width(contents: impl Iterator<Item = usize>) -> usize {
-    let widths = contents.map(|width| width + MARGIN);
+    let widths = contents.map(|width| width + CELL_MARGIN);
     let last_border = 1;
     widths.sum::<usize>() + last_border
 }

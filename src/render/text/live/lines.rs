@@ -15,10 +15,13 @@ const LEAST_BODY_ROOM: usize = 32;
 /// In a line that must fit, the route and the id each get at least this many columns.
 const LEAST_NAME_ROOM: usize = 10;
 /// From this width on, a line that must fit has the same margin as the other listings.
-const WIDE: usize = 120;
+const FULL_MARGIN_FROM_WIDTH: usize = 120;
 /// The width of a narrow margin, with the time of day and the channel.
 const NARROW_MARGIN: usize = 18;
+/// The narrow margin shows times to the millisecond.
+const NARROW_DECIMALS: usize = 3;
 
+/// Whether a line may be longer than the terminal is wide.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
     /// A line has all of its command's arguments, however long that makes it.
@@ -70,7 +73,7 @@ impl CommandLines {
         style: &Style,
     ) -> Text {
         let mut text = Text::default();
-        let is_narrow = self.layout == Layout::Fitted && style.width < WIDE;
+        let is_narrow = self.layout == Layout::Fitted && style.width < FULL_MARGIN_FROM_WIDTH;
         if is_narrow {
             text = narrow_margin(origin, &style.clock);
         } else {
@@ -172,15 +175,15 @@ impl Listing for CommandLines {
 
 /// Returns a margin without the packet's number, and with the time only to the millisecond.
 fn narrow_margin(origin: &Origin<'_>, clock: &Clock) -> Text {
-    let mut text = clock.moment(origin.stamp, 3).in_ink(Ink::Dim);
+    let mut text = clock.moment(origin.stamp, NARROW_DECIMALS).in_ink(Ink::Dim);
     describe::place(text.put(" "), origin.connection.number, origin.channel).put(" ");
     text.pad_to(NARROW_MARGIN);
     text.put(describe::arrow(origin.from)).put(" ");
     text
 }
 
-/// Returns where a message was published to. If that is too long, the key says more than the
-/// exchange.
+/// Returns where a message was published to. If that is too long, it returns only the routing key,
+/// which says more than the exchange.
 fn route(message: &Message<'_>, room: usize) -> Text {
     let whole = describe::route(message.route);
     if whole.width() <= room || message.route.key.is_empty() {

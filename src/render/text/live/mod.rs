@@ -17,9 +17,11 @@ use super::kit::Page;
 /// This many lines of a terminal are left for the cursor, and for what others write to it.
 const SPARE_LINES: usize = 3;
 
-/// Returns whether the line with this number is about to leave the top of a terminal.
+/// Returns whether the line with this number is about to leave the top of a terminal. Lines are
+/// numbered from the start of the output, so `page.height()` is the number of the next one.
 fn is_scrolling_away(line: usize, page: &Page) -> bool {
-    /// On a lower terminal, what is repeated would crowd out the rest.
+    /// A terminal is taken to have at least this many lines. Otherwise the lines that are repeated
+    /// to keep them in sight would crowd out the rest.
     const LEAST_HEIGHT: usize = 12;
 
     let height = page.style.height.map(|height| height.max(LEAST_HEIGHT));

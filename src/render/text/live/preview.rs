@@ -6,10 +6,12 @@ use crate::render::text::kit::{Ink, Text, describe, value};
 use crate::views::Extent;
 use crate::views::messages::{Form, ShownBody};
 
-/// A body's start is taken from this many of its bytes. Much of them can be indentation.
+/// A body's start is taken from this many of its bytes. That is more than fits on a line, because
+/// many of them can be indentation.
 const EXAMINED_BYTES: usize = 1024;
 
-/// As in `35 B id=story-1`. A longer id than `id_room` loses its start, since ids differ at the end.
+/// Returns a message's size and id, as in `35 B id=story-1`. An id that is longer than `id_room`
+/// loses its start, since ids differ at the end.
 pub fn size_and_id(message: &Message<'_>, id_room: usize) -> Text {
     let mut text = Text::of(Ink::Plain, Size(message.body.size));
     let Some(id) = message.message_id.filter(|id| !id.is_empty()) else {
@@ -39,6 +41,7 @@ pub fn body(message: &Message<'_>, bodies: Bodies, room: usize) -> Text {
     text.clip(room).in_ink(Ink::Dim)
 }
 
+/// Returns the start of a body on one line. In text, each run of white space becomes one space.
 fn start_of(shown: &ShownBody<'_>, room: usize) -> Text {
     let mut text = Text::default();
     let Some(content) = shown.content.as_ref().filter(|it| !it.bytes.is_empty()) else {

@@ -13,25 +13,26 @@ const TIME_WIDTH: usize = 8;
 /// A column is as wide as its title and a gap, but no narrower than this.
 const LEAST_COLUMN_WIDTH: usize = 9;
 const GAP: usize = 2;
-/// TCP reassembly can hold a packet back for a moment. So a second ends this much after its time.
-const LATE_PACKETS: Span = Span::millis(150);
+/// TCP reassembly can hold a packet back for a moment. So a second's row is written only this long
+/// after that second has ended.
+const REASSEMBLY_DELAY: Span = Span::millis(150);
 
 #[derive(Clone, Copy)]
 enum Column {
     Messages(Activity),
-    SlowAck,
+    AckP99,
     Commands,
     BodyBytes,
 }
 
-/// As many are shown as fit. Those up to the commands take 80 columns.
+/// A row has as many of these as fit. Those up to `Commands` fit in a width of 80.
 const COLUMNS: [Column; 11] = [
     Column::Messages(Activity::Published),
     Column::Messages(Activity::Confirmed),
     Column::Messages(Activity::Delivered),
     Column::Messages(Activity::Acked),
     Column::Messages(Activity::Rejected),
-    Column::SlowAck,
+    Column::AckP99,
     Column::Commands,
     Column::Messages(Activity::Redelivered),
     Column::Messages(Activity::Returned),
@@ -43,7 +44,7 @@ impl Column {
     fn title(self) -> &'static str {
         match self {
             Column::Messages(activity) => activity.name(),
-            Column::SlowAck => "ack p99",
+            Column::AckP99 => "ack p99",
             Column::Commands => "commands",
             Column::BodyBytes => "body bytes",
         }
@@ -59,7 +60,7 @@ impl Column {
         };
         match self {
             Column::Messages(activity) => count(second.counts[activity]),
-            Column::SlowAck => match second.slow_ack() {
+            Column::AckP99 => match second.slow_ack() {
                 Some(wait) => text!("{wait}"),
                 None => Text::of(Ink::Dim, "–"),
             },
@@ -91,6 +92,7 @@ impl RateTable {
     }
 }
 
+/// Adds to `line`, which holds the first cell, the cells of the columns that fit in `width`.
 fn row(mut line: Text, width: usize, cell: impl Fn(Column) -> Text) -> Text {
     line.pad_to(TIME_WIDTH);
     let mut end = TIME_WIDTH;
@@ -108,10 +110,11 @@ fn row(mut line: Text, width: usize, cell: impl Fn(Column) -> Text) -> Text {
 
 /// Returns the time up to which all records have come, if the capture is running.
 pub fn complete_until(present: &Present) -> Option<Time> {
-    Some(present.get()? + -LATE_PACKETS)
+    Some(present.get()? + -REASSEMBLY_DELAY)
 }
 
-/// What the statistics show while a capture runs. It writes nothing for a recording.
+/// What the statistics show while a capture runs. It writes nothing for a recorded capture that is
+/// read through a pipe, since that has no present time.
 pub struct RateListing {
     present: Present,
     seconds: Seconds,
@@ -127,6 +130,7 @@ impl RateListing {
         }
     }
 
+    /// Writes a row for each second that has ended by `now`.
     fn advance(&mut self, now: Option<Time>, page: &mut Page) {
         while let Some(second) = now.and_then(|now| self.seconds.pop_ended(now)) {
             if self.present.get().is_some() {

@@ -7,9 +7,12 @@ use crate::model::{Code, Severity};
 use crate::render::text::kit::units::Count;
 use crate::render::text::kit::{Page, Text, describe};
 
+/// The line is cut if it wraps to more lines than this.
+const REMINDER_HEIGHT: usize = 2;
+
 #[derive(Default)]
 pub struct Reminder {
-    /// The gravest code comes first.
+    /// The findings so far, by their codes. The most severe code comes first.
     seen: BTreeMap<Code, Seen>,
 }
 
@@ -22,7 +25,8 @@ struct Seen {
 }
 
 impl Reminder {
-    /// Notes a finding. `line` is where it was written, unless it was one of too many.
+    /// Notes a finding. `line` is the number of the line on which it was written, or `None` if it
+    /// was left out because too many came in one second.
     pub fn add(&mut self, code: Code, time: Text, line: Option<usize>) {
         if code.severity() == Severity::Info {
             return;
@@ -54,6 +58,6 @@ impl Reminder {
             part
         });
         let codes = Text::join(parts, ", ");
-        page.paragraph_within(2, "So far    ", &codes);
+        page.paragraph_within(REMINDER_HEIGHT, "So far    ", &codes);
     }
 }

@@ -1,7 +1,7 @@
 //! The default view of a running capture on a terminal.
 //!
 //! It lists commands while a person can read them, and otherwise writes a row of rates for each
-//! second. Findings are shown either way.
+//! second. *Alerts*, which are findings and heartbeat gaps, are shown either way.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -22,19 +22,20 @@ use crate::views::seconds::{Second, Seconds};
 const TOO_FAST: &str = "Too fast to list: showing rates. -Y narrows it, --show commands lists all.";
 const CALM_AGAIN: &str = "Calm again: listing commands.";
 
-/// In one second, this many alerts of a kind are told. The rest are counted.
-const TOLD_EACH_SECOND: u64 = 3;
+/// In one second, this many alerts of a kind are written. The rest are only counted.
+const ALERTS_EACH_SECOND: u64 = 3;
 /// An alert is cut after this many lines. The report at the end has all of it.
 const ALERT_HEIGHT: usize = 4;
 
 pub struct Watch {
     present: Present,
     seconds: Seconds,
+    /// Decides whether commands come too fast to be read.
     readability: Readability,
     lines: CommandLines,
     table: RateTable,
     alerts: Alerts,
-    /// How many alerts this second has had, by the finding's code. A heartbeat gap has none.
+    /// How many alerts this second has had, by their codes. Heartbeat gaps are under `None`.
     recent_alerts: BTreeMap<Option<Code>, u64>,
     reminder: Reminder,
     /// The last record was a command that carries a message, so the message takes no new line.
@@ -56,6 +57,7 @@ impl Watch {
         }
     }
 
+    /// Finishes each second that has ended by `now`.
     fn advance(&mut self, now: Option<Time>, page: &mut Page) {
         while let Some(second) = now.and_then(|now| self.seconds.pop_ended(now)) {
             self.end_second(&second, page);
@@ -69,22 +71,23 @@ impl Watch {
     }
 
     fn end_second(&mut self, second: &Second, page: &mut Page) {
-        self.count_untold_alerts(page);
+        self.write_omitted_alert_counts(page);
         if self.readability.is_too_fast() {
             self.table.add_row(second, page);
         }
     }
 
-    fn count_untold_alerts(&mut self, page: &mut Page) {
+    fn write_omitted_alert_counts(&mut self, page: &mut Page) {
         for (code, count) in mem::take(&mut self.recent_alerts) {
-            if count > TOLD_EACH_SECOND {
+            if count > ALERTS_EACH_SECOND {
                 let kind = code.map_or("♥ silences".into(), describe::code);
-                let more = Count(count - TOLD_EACH_SECOND);
+                let more = Count(count - ALERTS_EACH_SECOND);
                 page.clipped(text!("{:10}and {more} more of ", "").append(&kind));
             }
         }
     }
 
+    /// Writes a record's line, unless the lines come too fast to be read.
     fn list(&mut self, record: &Record<'_>, page: &mut Page) {
         let follows_its_command = mem::take(&mut self.awaits_message);
         let takes_a_line = match record {
@@ -109,7 +112,7 @@ impl Watch {
         }
     }
 
-    fn tell(&mut self, alert: Alert<'_>, page: &mut Page) {
+    fn write_alert(&mut self, alert: Alert<'_>, page: &mut Page) {
         let (code, stamp, words) = match alert {
             Alert::HeartbeatGap(connection, gap) => {
                 let mut words = text!("♥ conn {connection}  ");
@@ -127,7 +130,7 @@ impl Watch {
 
         let count = self.recent_alerts.entry(code).or_default();
         *count += 1;
-        let line = (*count <= TOLD_EACH_SECOND).then(|| page.height());
+        let line = (*count <= ALERTS_EACH_SECOND).then(|| page.height());
         if line.is_some() {
             let mut lead = time.in_ink(Ink::Dim);
             lead.put("  ");
@@ -145,10 +148,10 @@ impl Listing for Watch {
         self.seconds.add(record);
         self.list(record, page);
         if let Some(alert) = self.alerts.check(record) {
-            self.tell(alert, page);
+            self.write_alert(alert, page);
         }
         if let Record::Summary(_) = record {
-            self.count_untold_alerts(page);
+            self.write_omitted_alert_counts(page);
             if let Some(last) = self.seconds.pop_last() {
                 self.end_second(&last, page);
             }
@@ -170,7 +173,7 @@ fn time_of(connection: Option<&Connection>, finding: &Finding) -> Option<Stamp> 
         .or(connection.map(|connection| connection.last))
 }
 
-/// As in `✖ channel-error  conn 4/1 "checkout"  The broker closed ...`.
+/// Describes a finding, as in `✖ channel-error  conn 4/1 "checkout"  The broker closed ...`.
 fn describe_finding(connection: Option<&Connection>, finding: &Finding) -> Text {
     let subject = match (connection, finding.server) {
         (Some(connection), _) => {
