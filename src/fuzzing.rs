@@ -3,22 +3,21 @@
 use std::io;
 
 use crate::analysis;
-use crate::capture::{Present, Reader};
-use crate::export::{Choice, Output, Packets};
+use crate::capture::{Pace, Present, Reader};
+use crate::export::{CaptureWriter, Choice, Output};
 use crate::filter::{FilterSink, OutputKind, Selection};
 use crate::model::{
     Bodies, Detail, Disclosure, Observer, Record, Sink, Span, Transport, Values, View, Views,
 };
 use crate::net::Dissector;
-use crate::pipeline::Redactor;
-use crate::pipeline::{Pipeline, Settings};
+use crate::pipeline::{Pipeline, Redactor, Settings};
 use crate::protocol::{self, StoredFile};
 use crate::render::JsonLines;
 use crate::render::html::HtmlReport;
 use crate::render::text::Screen;
 use crate::render::text::kit::{Clock, Page, Style};
 use crate::views::Extent;
-use crate::views::tally::Tallying;
+use crate::views::TallySink;
 
 /// A filter that looks into every kind of value that comes from the wire.
 const DEFAULT_FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body matches "^.b" || jms.body == 2 || args contains "c""#;
@@ -27,7 +26,7 @@ const DEFAULT_FILTER: &str = r#"headers contains "a" || body.value.n > 1 || body
 ///
 /// An input that is no capture is read as a MetaQ segment. Every input is also tried as a filter.
 pub fn run(input: &[u8]) {
-    // The checksum picks the options, so that one input always runs in the same way.
+    // The bits of a checksum pick the options, so that one input always runs in the same way.
     let checksum = input.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte));
     let bodies = if checksum & 4 == 0 {
         Bodies::Shown
@@ -54,7 +53,11 @@ pub fn run(input: &[u8]) {
     };
     let selection = selection_from(input);
     let mut filtered_json = json_sink(all_views);
-    let filtered = FilterSink::new(&selection, OutputKind::Json(all_views), &mut filtered_json);
+    let filtered = FilterSink::new(
+        &selection,
+        OutputKind::Records(all_views),
+        &mut filtered_json,
+    );
     let page = DrawnPage(HtmlReport::new(
         style(Extent::Complete),
         Selection::default(),
@@ -115,7 +118,7 @@ fn text_sink(views: Option<Views>, extent: Extent) -> impl Sink {
 }
 
 fn json_sink(views: Views) -> impl Sink {
-    Tallying::new(views, JsonLines::new(io::sink(), views, Bodies::Shown))
+    TallySink::new(views, JsonLines::new(io::sink(), views, Bodies::Shown))
 }
 
 /// Returns settings that run as much code as they can: frames are reported, heartbeats are checked
@@ -135,8 +138,9 @@ fn settings(disclosure: Disclosure) -> Settings {
 
 /// Analyses a capture while saving it as `-w` does, and checks that no packet is lost.
 fn read_and_save(reader: Reader<'_>, pipeline: &mut Pipeline<'_>) -> io::Result<()> {
-    let everything = Choice::new(&Selection::default(), true).expect("everything can be chosen");
-    let mut packets = Packets::new(
+    let everything =
+        Choice::new(&Selection::default(), Pace::File).expect("everything can be chosen");
+    let mut packets = CaptureWriter::new(
         Output::File(tempfile::tempfile()?),
         None,
         everything,
@@ -205,7 +209,7 @@ impl Sink for DrawnPage {
 }
 
 #[test]
-fn the_fuzzers_finds_and_seeds_run_to_their_end() {
+fn the_samples_and_the_inputs_that_the_fuzzer_found_run_to_their_end() {
     let files = ["captures", "tests/data/fuzz"]
         .into_iter()
         .flat_map(std::fs::read_dir)

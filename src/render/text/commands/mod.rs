@@ -4,7 +4,7 @@ mod batched;
 
 pub use self::batched::BatchedCommands;
 use super::Listing;
-use super::kit::{Clock, Ink, Page, Stamper, Text, describe};
+use super::kit::{Clock, Ink, Page, Text, TimeFormatter, describe};
 use crate::model::{Command, CommandNotes, Origin, Protocol, Record, Stamp};
 
 const PACKET_WIDTH: usize = 6;
@@ -18,14 +18,14 @@ pub const ARGUMENTS_ROOM: usize = 240;
 /// Writes the columns that the lines of all listings start with.
 pub struct Margin {
     clock: Clock,
-    stamper: Stamper,
+    time_formatter: TimeFormatter,
 }
 
 impl Margin {
     pub fn new(clock: &Clock) -> Self {
         Margin {
             clock: clock.clone(),
-            stamper: Stamper::default(),
+            time_formatter: TimeFormatter::default(),
         }
     }
 
@@ -38,11 +38,11 @@ impl Margin {
         channel: Option<u16>,
     ) -> &'t mut Text {
         text.ink(Ink::Dim);
-        self.stamper.write(text, &self.clock, stamp);
+        self.time_formatter.write(text, &self.clock, stamp);
         text.put(" ").number_in(PACKET_WIDTH, stamp.packet);
         text.ink(Ink::Plain);
 
-        // The place is plain ASCII, so its size is its width.
+        // The connection and channel are plain ASCII, so their size in bytes is their width.
         let start = text.size();
         describe::place(text.put("  "), connection, channel);
         let width = text.size() - start;
@@ -57,7 +57,8 @@ impl Margin {
     }
 }
 
-/// Writes each line at once, so that other listings can write theirs in between.
+/// The listing in its plain form. It writes each line at once, so that other listings can write
+/// theirs in between.
 pub struct Commands(pub Margin);
 
 impl Listing for Commands {

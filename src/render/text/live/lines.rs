@@ -7,7 +7,7 @@ use super::preview;
 use crate::model::{Command, CommandNotes, Kind, Message, Origin, Purpose, Record, Side};
 use crate::render::text::Listing;
 use crate::render::text::commands::{ARGUMENTS_ROOM, METHOD_WIDTH, Margin};
-use crate::render::text::kit::describe::{self, NAME};
+use crate::render::text::kit::describe::{self, NAME_ROOM};
 use crate::render::text::kit::{Clock, Ink, Page, Style, Text};
 
 /// In a line that need not fit, the body gets at least this many columns.
@@ -15,10 +15,13 @@ const LEAST_BODY_ROOM: usize = 32;
 /// In a line that must fit, the route and the id each get at least this many columns.
 const LEAST_NAME_ROOM: usize = 10;
 /// From this width on, a line that must fit has the same margin as the other listings.
-const WIDE: usize = 120;
+const FULL_MARGIN_FROM_WIDTH: usize = 120;
 /// The width of a narrow margin, with the time of day and the channel.
 const NARROW_MARGIN: usize = 18;
+/// The narrow margin shows times to the millisecond.
+const NARROW_DECIMALS: usize = 3;
 
+/// Whether a line may be longer than the terminal is wide.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
     /// A line has all of its command's arguments, however long that makes it.
@@ -70,7 +73,7 @@ impl CommandLines {
         style: &Style,
     ) -> Text {
         let mut text = Text::default();
-        let is_narrow = self.layout == Layout::Fitted && style.width < WIDE;
+        let is_narrow = self.layout == Layout::Fitted && style.width < FULL_MARGIN_FROM_WIDTH;
         if is_narrow {
             text = narrow_margin(origin, &style.clock);
         } else {
@@ -101,13 +104,13 @@ impl CommandLines {
             arguments,
         });
         if !carries_message(command) {
-            self.settle(page);
+            self.write_pending(page);
         }
     }
 
     fn message(&mut self, origin: &Origin<'_>, message: &Message<'_>, page: &mut Page) {
         let own_command = self.waiting.take_if(|line| line.sender == sender(origin));
-        self.settle(page);
+        self.write_pending(page);
         let (mut line, arguments) = match own_command {
             Some(waiting) => (waiting.start, Some(waiting.arguments)),
             None => {
@@ -122,7 +125,7 @@ impl CommandLines {
 
         let width = page.style.width;
         let name_room = match self.layout {
-            Layout::Whole => page.style.extent.room(NAME),
+            Layout::Whole => page.style.extent.room(NAME_ROOM),
             Layout::Fitted => (width.saturating_sub(line.width()) / 4).max(LEAST_NAME_ROOM),
         };
         match arguments.filter(|_| self.layout == Layout::Whole) {
@@ -157,13 +160,13 @@ impl Listing for CommandLines {
         if let Record::Message(Some(origin), message, _) = record {
             return self.message(origin, message, page);
         }
-        self.settle(page);
+        self.write_pending(page);
         if let Record::Command(origin, command, notes) = record {
             self.command(origin, command, notes, page);
         }
     }
 
-    fn settle(&mut self, page: &mut Page) {
+    fn write_pending(&mut self, page: &mut Page) {
         if let Some(mut line) = self.waiting.take() {
             self.write(line.start.append(&line.arguments), page);
         }
@@ -172,15 +175,15 @@ impl Listing for CommandLines {
 
 /// Returns a margin without the packet's number, and with the time only to the millisecond.
 fn narrow_margin(origin: &Origin<'_>, clock: &Clock) -> Text {
-    let mut text = clock.moment(origin.stamp, 3).in_ink(Ink::Dim);
+    let mut text = clock.moment(origin.stamp, NARROW_DECIMALS).in_ink(Ink::Dim);
     describe::place(text.put(" "), origin.connection.number, origin.channel).put(" ");
     text.pad_to(NARROW_MARGIN);
     text.put(describe::arrow(origin.from)).put(" ");
     text
 }
 
-/// Returns where a message was published to. If that is too long, the key says more than the
-/// exchange.
+/// Returns where a message was published to. If that is too long, it returns only the routing key,
+/// which says more than the exchange.
 fn route(message: &Message<'_>, room: usize) -> Text {
     let whole = describe::route(message.route);
     if whole.width() <= room || message.route.key.is_empty() {
