@@ -100,7 +100,7 @@ pub const TLS_FAILURES: usize = 16;
 // Recognising a protocol, and finding the next frame
 
 /// How many bytes are kept to recognise a protocol. No greeting or frame that shows one is longer.
-pub const LONGEST_PROOF: usize = 2 * MIB;
+pub const KEPT_FOR_RECOGNITION: usize = 2 * MIB;
 /// How much of a broker's stream is kept before its first recognised frame, so that a decoder can
 /// salvage the messages in it. A MetaQ value has 1 MiB at most by default.
 pub const KEPT_FOR_SALVAGE: usize = MIB + MIB / 4;
@@ -329,7 +329,7 @@ pub const BROWSED_REQUESTS: usize = 65_536;
 /// A tab must be drawn between two key presses.
 pub const BROWSED_CONNECTIONS: usize = 200;
 /// The heartbeat gaps that a tab shows of one connection, and likewise its findings.
-pub const BROWSED_GAPS: usize = 100;
+pub const BROWSED_ROWS_OF_A_CONNECTION: usize = 100;
 /// The detail pane is laid out anew for every key press, so it shows only this many of a row's
 /// items, of its links to other rows, and of the bytes of each value and of the body.
 pub const DETAIL_ITEMS: usize = 4000;

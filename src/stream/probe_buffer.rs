@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::layers::{LONGEST_FRAME_HEADER, LayerKind};
 use super::search_quota::SearchQuota;
-use crate::limits::LONGEST_PROOF;
+use crate::limits::KEPT_FOR_RECOGNITION;
 use crate::model::{Gap, Side, Stamp};
 use crate::protocol::{DESCRIPTORS, Descriptor, Probe, Search, foreign};
 use crate::util::budget::{Budget, Buffer};
@@ -108,7 +108,7 @@ impl ProbeBuffer {
         if self.is_foreign() || self.is_over_quota(stamp, bytes.len()) {
             self.discard_all();
             self.offset += bytes.len() as u64;
-        } else if self.bytes.len() < LONGEST_PROOF && self.bytes.append(bytes).is_ok() {
+        } else if self.bytes.len() < KEPT_FOR_RECOGNITION && self.bytes.append(bytes).is_ok() {
             let end = self.offset + self.bytes.len() as u64;
             self.segments.push_back((end, stamp));
         } else {

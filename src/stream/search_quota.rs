@@ -6,12 +6,12 @@
 //! bytes are skipped. A quiet stream is thus searched in full, and a busy one in samples. The
 //! search never ends, because the stream may be a broker's that was joined inside a large message.
 
-use crate::limits::LONGEST_PROOF;
+use crate::limits::KEPT_FOR_RECOGNITION;
 use crate::model::{Span, Time};
 
 /// How many bytes are searched at first. That is room for the rest of a large message, and for the
 /// frames behind it that prove a protocol.
-const FIRST_ALLOWANCE: i64 = 2 * LONGEST_PROOF as i64;
+const FIRST_ALLOWANCE: i64 = 2 * KEPT_FOR_RECOGNITION as i64;
 /// The most that the quota can grow to, once the first allowance has been used.
 const LATER_ALLOWANCE: i64 = 256 * 1024;
 /// How many bytes each second earns.

@@ -10,7 +10,7 @@ use super::layered::SharedLayered;
 use super::layers::Signs;
 use super::recognise::Recogniser;
 use super::session::{Session, Sessions};
-use crate::limits::{LAYER_TRIALS, LONGEST_PROOF};
+use crate::limits::{KEPT_FOR_RECOGNITION, LAYER_TRIALS};
 use crate::model::{Ends, Observer, Roles, Side, Stamp, StreamEvent};
 
 /// The trials of one connection, of which one runs at a time.
@@ -42,7 +42,7 @@ impl Trial {
             return Some(Session::Layered(winner));
         }
         let explains_any = Side::BOTH.into_iter().any(|side| self.explains(side));
-        if !explains_any || self.unexplained > LONGEST_PROOF {
+        if !explains_any || self.unexplained > KEPT_FOR_RECOGNITION {
             self.layered = None;
         }
         None

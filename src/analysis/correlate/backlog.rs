@@ -10,7 +10,7 @@ use super::active::ActiveMap;
 use super::identity::QueueKey;
 use super::routes::SharedRoute;
 use crate::analysis::findings::CaptureJudge;
-use crate::analysis::findings::thresholds::{LEVELLED_AFTER, SAME_CLOCK, STEADY};
+use crate::analysis::findings::thresholds::{LEVELLED_AFTER, SAME_CLOCK, STEADY_AFTER};
 use crate::analysis::names::truncated;
 use crate::analysis::observation::{
     Backlog, CaptureObservation, Ended, Period, Wait, WaitStart, Waits,
@@ -135,7 +135,7 @@ impl Backlogs {
         match arrival.time_in_queue {
             TimeInQueue::Waited(wait) => {
                 // A long wait only confirms that the queue was as deep as it seemed.
-                if wait.length < STEADY {
+                if wait.length < STEADY_AFTER {
                     queue.unmatched = None;
                 }
                 queue.add_wait(wait, judge);

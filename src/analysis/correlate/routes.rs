@@ -13,7 +13,8 @@ use foldhash::HashSet;
 use super::active::ActiveMap;
 use super::vhost::Vhost;
 use crate::analysis::findings::thresholds::{
-    AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, PUBLISHING_STOPPED_AFTER, STEADY,
+    AHEAD_FACTOR, IN_FLIGHT, NEARLY_ALL, PUBLISHES_FOR_A_RATE, PUBLISHING_STOPPED_AFTER,
+    STEADY_AFTER,
 };
 use crate::analysis::names::{hash, truncated};
 use crate::analysis::observation::{Publishing, Undelivered};
@@ -258,7 +259,7 @@ impl RouteTraffic {
         if now.since(self.last_publish) > PUBLISHING_STOPPED_AFTER {
             return Publishing::NotAhead;
         }
-        let recent_start = self.last_publish.time - STEADY;
+        let recent_start = self.last_publish.time - STEADY_AFTER;
         let recent = self
             .samples
             .iter()
@@ -280,12 +281,11 @@ impl RouteTraffic {
         let is_ahead = |from: Counts, to: Counts| {
             (to.published - from.published) as f64 > (to.taken - from.taken) as f64 * AHEAD_FACTOR
         };
-        (within >= STEADY && is_ahead(first, middle) && is_ahead(middle, self.counts)).then_some(
-            Publishing::Ahead {
+        (within >= STEADY_AFTER && is_ahead(first, middle) && is_ahead(middle, self.counts))
+            .then_some(Publishing::Ahead {
                 published: self.counts.published - first.published,
                 delivered: self.counts.taken - first.taken,
                 within,
-            },
-        )
+            })
     }
 }

@@ -4,7 +4,7 @@ use super::log::FindingLog;
 use super::phrases::{counted, destination, quoted};
 use super::thresholds::{
     BACKLOG_GROWTH, BACKLOG_RISES, DROPPED_PUBLISHES, FAR_AHEAD_FACTOR, LONGEST_BURST,
-    OLD_DELIVERIES, STEADY,
+    OLD_DELIVERIES, STEADY_AFTER,
 };
 use super::wording::{Tally, Wording};
 use crate::analysis::observation::{
@@ -109,7 +109,7 @@ fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
             is_far_ahead
                 && !backlog.has_unseen_consumers
                 && deliveries >= OLD_DELIVERIES
-                && period.length() >= STEADY
+                && period.length() >= STEADY_AFTER
         }
         Waits::Rising { first, last, rises } => {
             let growth = last.length - first.length;
@@ -118,7 +118,7 @@ fn is_growing(backlog: &Backlog<'_>, ended: Ended) -> bool {
             let is_steady = match backlog.publishing {
                 _ if ended == Ended::Yes => false,
                 Publishing::Ahead { .. } => true,
-                Publishing::NotSeen | Publishing::FannedOut => published_over >= STEADY,
+                Publishing::NotSeen | Publishing::FannedOut => published_over >= STEADY_AFTER,
                 Publishing::NotAhead => false,
             };
             rises >= BACKLOG_RISES

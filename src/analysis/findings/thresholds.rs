@@ -222,7 +222,7 @@ pub const PUBLISHES_FOR_A_RATE: u64 = 10;
 /// A route that has had no publish for longer than this is no longer being published to.
 pub const PUBLISHING_STOPPED_AFTER: Span = Span::seconds(5);
 /// Publishes that have gone on for this long, and have not stopped, are no burst.
-pub const STEADY: Span = Span::seconds(10);
+pub const STEADY_AFTER: Span = Span::seconds(10);
 /// Publishes that went on for this long were no burst, even if they have stopped.
 pub const LONGEST_BURST: Span = Span::seconds(60);
 /// Publishes are ahead of deliveries if there are this many times as many.

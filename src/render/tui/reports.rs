@@ -8,7 +8,7 @@ use std::io;
 
 use super::finding_counts::FindingCounts;
 use super::history::Row;
-use crate::limits::{BROWSED_CONNECTIONS, BROWSED_GAPS};
+use crate::limits::{BROWSED_CONNECTIONS, BROWSED_ROWS_OF_A_CONNECTION};
 use crate::model::{Connection, Finding, Origin, Record, Severity, Sink, Urgency, View};
 use crate::render::text::kit::units::{Count, Counted};
 use crate::render::text::kit::{Ink, Page, Style, Text, text};
@@ -117,7 +117,7 @@ impl Reports {
         };
         if let Some(announcement) = findings.iter_mut().find(is_announcement) {
             *announcement = finding.clone();
-        } else if findings.len() < BROWSED_GAPS {
+        } else if findings.len() < BROWSED_ROWS_OF_A_CONNECTION {
             findings.push(finding.clone());
         }
     }
@@ -275,7 +275,7 @@ impl Sink for Reports {
             Record::Finding(connection, finding) => self.add_finding(connection, finding),
             Record::HeartbeatGap(origin, gap) => {
                 let gaps = &mut self.report_of(Some(origin.connection)).gaps;
-                push_within(gaps, GapRow::of(&origin, gap), BROWSED_GAPS);
+                push_within(gaps, GapRow::of(&origin, gap), BROWSED_ROWS_OF_A_CONNECTION);
             }
             Record::Connection(connection) => self.end(connection),
             Record::Summary(_) => self.end_capture(),

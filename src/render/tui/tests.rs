@@ -17,7 +17,7 @@ use super::browser::Browser;
 use super::input_state::InputState;
 use super::reports::Reports;
 use crate::capture::Reader;
-use crate::limits::{BROWSED_GAPS, HISTORY_OF_A_FILE, HistoryLimit};
+use crate::limits::{BROWSED_ROWS_OF_A_CONNECTION, HISTORY_OF_A_FILE, HistoryLimit};
 use crate::model::{
     Bodies, Code, Connection, Detail, Finding, Record, Severity, Sink, Summary, Urgency,
 };
@@ -408,7 +408,7 @@ fn announced_findings_are_counted_once_even_if_no_tab_has_room_for_them() {
         ..final_error(code)
     };
 
-    for earlier in [0, BROWSED_GAPS as u64] {
+    for earlier in [0, BROWSED_ROWS_OF_A_CONNECTION as u64] {
         for (owner, end) in [
             (Some(&connection), Record::Connection(&connection)),
             (None, Record::Summary(&summary)),

@@ -13,4 +13,4 @@ pub const INFLATED: Limit = limit(limits::FRAME.max, "in one inflated WebSocket 
 /// given up as unreadable.
 pub const FAILED_MESSAGES: u32 = 16;
 /// How many bytes of a side wait to be saved until it is known to be a broker's connection.
-pub const HELD_WHILE_UNKNOWN: u64 = 2 * limits::LONGEST_PROOF as u64;
+pub const HELD_WHILE_UNKNOWN: u64 = 2 * limits::KEPT_FOR_RECOGNITION as u64;
