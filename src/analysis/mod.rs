@@ -340,7 +340,7 @@ impl Observer for Analysis<'_> {
         let notes = MessageNotes {
             id,
             protocol,
-            route: RouteHash::of(message.common_route()),
+            route: RouteHash::of(message.route),
             queue: None,
             subscription: None,
             published: None,

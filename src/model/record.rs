@@ -137,7 +137,7 @@ pub struct MessageId(pub u64);
 pub struct MessageNotes<'a> {
     pub id: MessageId,
     pub protocol: &'static Protocol,
-    /// A hash of its route. Two messages with the same hash went by the same route.
+    /// The hash of the route that the message names.
     pub route: RouteHash,
     /// The queue that a delivery was taken from. If its subscription was not captured, this is the
     /// queue that its address or the default exchange names.

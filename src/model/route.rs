@@ -40,7 +40,7 @@ impl<'a> Route<'a> {
     }
 }
 
-/// A hash of a [common route](super::Message::common_route), by which routes are compared.
+/// A hash of a route, by which routes are compared.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RouteHash(u64);
 

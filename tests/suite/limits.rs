@@ -235,7 +235,7 @@ fn the_connections_that_were_silent_longest_are_dropped() {
 
 #[test]
 fn a_channel_remembers_4_settlements_once_all_together_have_too_many() {
-    // With this many acks, a channel takes room for 64, of which 56 count towards the 131,072.
+    // With this many acks, a channel takes room for 64, of which 60 count towards the 32,768.
     const ACKS: u64 = 33;
     let settle = |script: &mut Script, channel| {
         let delivery = |tag| {

@@ -586,3 +586,37 @@ fn too_many_alike_subscriptions_are_reported() {
         assert_eq!(column(&talk.close().records(), "finding", "/code"), codes);
     }
 }
+
+#[test]
+fn topics_that_differ_only_in_dots_and_slashes_are_two_routes() {
+    let mut talk = Talk::logged_in(V3, Connect::of("sensor"));
+    for topic in ["a/b", "a.b", "a.b"] {
+        talk.publish(Publish::new(topic, 0, DATA));
+    }
+    let capture = file(&talk.close().capture.pcap());
+    let report = text(&[capture.path().to_str().unwrap()]);
+    assert!(report.contains("a/b and others"), "{report}");
+    assert!(report.contains("publish ×2"), "{report}");
+}
+
+#[test]
+fn a_client_that_publishes_and_leaves_before_any_answer_is_churn() {
+    let mut capture = Capture::default();
+    for _ in 0..30 {
+        let conn = capture.connect(PORT);
+        capture.send(conn, Client, &Connect::of("sensor").encode(V3));
+        capture.send(conn, Client, &Publish::new("a", 0, DATA).encode(V3));
+        capture.segment(conn, Client, Flag::Fin, &[]);
+        capture.wait(0.1);
+    }
+    let capture = file(&capture.pcap());
+    let records = json(&[capture.path().to_str().unwrap()]);
+    let codes = column(&records, "finding", "/code");
+    assert!(
+        codes
+            .as_array()
+            .unwrap()
+            .contains(&json!("connection-churn")),
+        "{codes}"
+    );
+}

@@ -246,13 +246,14 @@ impl Tracker {
         }
     }
 
-    /// Returns whether the client hung up before the broker had sent a byte. It cannot have logged
-    /// in, even if its bytes are encrypted.
+    /// Returns whether the client hung up before the broker had sent a byte, and had published
+    /// nothing. It cannot have logged in, even if its bytes are encrypted.
     fn has_client_left_unanswered(&self) -> bool {
         let ending = self.connection.ending.as_ref();
         ending.is_some_and(|ending| ending.by == Side::Client && ending.end != End::Closed)
             && self.connection.peers[Side::Server].captured
             && self.liveness.first_data[Side::Server].is_none()
+            && self.connection.totals.messages() == 0
     }
 }
 

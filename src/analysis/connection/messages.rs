@@ -24,12 +24,13 @@ impl Tracker {
             return;
         }
         let id = shared.next_message_id();
-        let route = RouteHash::of(message.common_route());
+        let route = RouteHash::of(message.route);
+        let common_route = message.translated_route.map_or(route, RouteHash::of);
         let captured_size = message.body.size.saturating_sub(message.body.missing);
         self.connection.totals.count(message.kind, captured_size);
 
         let (ledger, mut context) = self.ledger_and_context(from, stamp, shared);
-        let facts = ledger.add_message(message, id, route, &mut context);
+        let facts = ledger.add_message(message, id, common_route, &mut context);
         if message.body.missing > 0 {
             // A hole at the end of a message shows only when its sender goes on. By then the
             // message may have been settled, so its entry must not count as unsettled.
@@ -59,9 +60,9 @@ impl Tracker {
         };
         self.report_message(message, published, from, stamp);
         if message.kind == Kind::Publish {
-            self.count_publish(message, route, stamp, shared);
+            self.count_publish(message, common_route, stamp, shared);
         } else {
-            self.count_delivery(message, route, &facts, published, stamp, shared);
+            self.count_delivery(message, common_route, &facts, published, stamp, shared);
         }
 
         let origin = Origin {
