@@ -83,8 +83,8 @@ pub const SILENT_FLOWS: Limit = limit(16_384, "connections that are silent for o
 pub const TLS_SECRETS: Limit = limit(900_000, "TLS secrets");
 /// This leaves room for [`TLS_SECRETS`] lines.
 pub const KEY_LOG: Limit = limit(256 * MIB, "in a key log");
-/// How long a connection waits for its secret, which is 10 s. A client logs a secret just after it
-/// has used it, and the log may still have to travel from its host.
+/// How many ticks of a running capture a connection waits for its secret, which makes 10 s. A client
+/// logs a secret just after it has used it, and the log may still have to travel from its host.
 pub const TICKS_FOR_A_SECRET: u32 = 250;
 /// One busy connection whose secret never comes must leave room for the others.
 pub const AWAITING_ONE_SECRET: Limit =
@@ -141,8 +141,8 @@ pub const DAMAGED_END: usize = 64 * 1024;
 /// How many bytes of packets are held back until the frames in them have been read. It is twice
 /// what can wait behind a hole.
 pub const HELD_FOR_EXPORT: usize = 2 * BEHIND_A_HOLE.max;
-/// This replaces [`HELD_FOR_EXPORT`] for a file, in which a packet can be completed after
-/// it was written.
+/// This replaces [`HELD_FOR_EXPORT`] for a file, where a packet can be written early, and rewritten
+/// once its frames have been read.
 pub const HELD_FOR_A_FILE: usize = 4 * MIB;
 /// How many bytes of packets may have been written before their frames were read. It is as much as
 /// the decoders can hold unread.
@@ -293,7 +293,8 @@ pub const GROUPED_UNSETTLED: usize = 500_000;
 pub const UNDELIVERED: usize = PUBLISHES_WAITING;
 /// Room for about 25,000 queues with a binding each.
 pub const TOPOLOGY: Limit = limit(64 * MIB, "of exchanges, queues and bindings");
-/// Topic patterns tried on one link, and exchanges passed through, to account for one delivery.
+/// How many exchanges, and how many topic patterns between an exchange and one destination, are tried
+/// to find a delivery's route.
 pub const ROUTES_TRIED: usize = 64;
 /// Publishes and steps whose journeys can still grow, in about 250 bytes each. Older ones go to a
 /// temporary file.
@@ -319,7 +320,7 @@ pub const HISTORY_OF_A_FILE: HistoryLimit = HistoryLimit {
 };
 /// A running capture may go on for days on a broker's host, whose memory and disk are not ours to
 /// fill.
-pub const HISTORY_OF_A_STREAM: HistoryLimit = HistoryLimit {
+pub const HISTORY_OF_A_RUNNING_CAPTURE: HistoryLimit = HistoryLimit {
     rows: 500_000,
     bytes: 1 << 30,
 };

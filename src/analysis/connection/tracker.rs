@@ -302,7 +302,8 @@ impl Tracker {
         &self.connection
     }
 
-    /// Returns whether this connection would have sent heartbeats during such a pause.
+    /// Returns whether this connection would have sent many heartbeats in a pause of this length
+    /// from `start` on.
     pub fn rules_out_pause(&self, start: Time, pause: Span) -> bool {
         self.liveness
             .rules_out_pause(start, pause, &self.connection)

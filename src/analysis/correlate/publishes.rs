@@ -76,8 +76,10 @@ pub enum State {
 #[derive(Clone, Copy)]
 pub struct Sought<'a, 'm> {
     pub message: &'a Message<'m>,
+    /// Its identity, and what that was made from.
     pub known_by: KnownBy,
     pub source: SourceQueue,
+    /// Where in the queue its consumer started.
     pub start: QueueStart,
 }
 

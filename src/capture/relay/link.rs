@@ -44,6 +44,7 @@ struct Broken(Side, io::Error);
 impl Link {
     pub fn new(legs: Sides<Leg>, addresses: Sides<SocketAddr>, recorder: &mut Recorder) -> Link {
         let mut transcript = Transcript::new(addresses);
+        // With TLS, the transcript is held back in case the broker refuses a certificate.
         if !legs.0.iter().any(Leg::uses_tls) {
             transcript.release(recorder);
         }

@@ -1,4 +1,7 @@
 //! Works out whether a segment is new data, a retransmission, a keepalive or merely out of order.
+//!
+//! A [`Stream`] has passed on its bytes up to `position`, and has seen payload up to `sent`. `claimed`
+//! is the furthest offset of a segment without payload, and `early` holds the segments behind a hole.
 
 use super::Stream;
 use crate::model::{Signal, Span};

@@ -146,7 +146,8 @@ impl Decoder for RabbitMqStream {
     }
 }
 
-/// Reports a whole frame. One that is damaged is only cleared.
+/// Reports a whole frame. A damaged one is not reported, but its bytes may still be shown and
+/// saved, except for those that `hide` masks.
 fn emit_frame(
     head: Head,
     bytes: &Captured<'_>,

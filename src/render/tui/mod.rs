@@ -44,7 +44,7 @@ use self::input_state::InputState;
 use self::terminal::Terminal;
 use crate::capture::{Feed, Pace, Progress, Stop};
 use crate::console;
-use crate::limits::{HISTORY_OF_A_FILE, HISTORY_OF_A_STREAM};
+use crate::limits::{HISTORY_OF_A_FILE, HISTORY_OF_A_RUNNING_CAPTURE};
 use crate::model::{Connection, Record, Sink, Urgency};
 use crate::render::text::kit::Style;
 
@@ -90,7 +90,7 @@ impl Tui {
     pub fn start(style: Style, feed: &Feed, saving: Saving) -> io::Result<Tui> {
         let (input_state, limit) = match feed.pace {
             Pace::File => (InputState::Loading(0.0), HISTORY_OF_A_FILE),
-            Pace::Pipe | Pace::Live => (InputState::Streaming, HISTORY_OF_A_STREAM),
+            Pace::Pipe | Pace::Live => (InputState::Streaming, HISTORY_OF_A_RUNNING_CAPTURE),
         };
         let event_loop = EventLoop {
             browser: Browser::new(style, input_state, limit)?,

@@ -31,7 +31,7 @@ pub struct Node {
     pub link: Option<Anchor>,
     /// It stands for something that is drawn elsewhere, or that the capture does not show.
     pub is_stand_in: bool,
-    /// They come from the column before its own.
+    /// The links that end at this node. Each starts in the column to its left.
     pub inputs: Vec<Link>,
 }
 
@@ -50,6 +50,7 @@ pub struct Graph<'a> {
     pub nodes: Vec<Node>,
     /// How many routes and unconnected resources there was no room for.
     pub left_out: usize,
+    /// The vhost has no exchanges, and its queues are really addresses or topics.
     pub has_only_addresses: bool,
     indexes: BTreeMap<Key<'a>, usize>,
 }
@@ -174,9 +175,9 @@ impl<'a> Graph<'a> {
     }
 
     /// Adds a queue or an address, with those who publish straight to it.
-    fn add_queue(&mut self, queue: &Tree<'a>, follows_publishers: bool) {
+    fn add_queue(&mut self, queue: &Tree<'a>, vhost_has_no_exchanges: bool) {
         let index = self.queue(queue);
-        if follows_publishers {
+        if vhost_has_no_exchanges {
             self.add_publishers(queue.resource, index);
         } else if !queue.resource.publishers.first.is_empty() {
             let direct = self.find_or_add(Key::Direct, |graph| {
