@@ -30,9 +30,11 @@ pub trait Sink {
     }
 }
 
-/// What a sink has a use for.
+/// What a sink has a use for. Each variant includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wants {
+    /// It shows only commands, so no delivery has to be matched with its publish.
+    Commands,
     /// It needs no TCP signals, and no settlement but a rejection without requeue.
     Essentials,
     Everything,

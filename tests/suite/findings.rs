@@ -902,3 +902,18 @@ fn a_pipe_announces_a_finding_before_it_concludes_it() {
     );
     assert_eq!(*concluded, script.records("finding")[0]);
 }
+
+#[test]
+fn the_list_of_commands_alone_still_fails_on_a_finding_that_matches_messages() {
+    let args = ["captures/poison-loop.pcap", "--show", "commands"];
+    let run = |extra: &[&str]| {
+        crate::support::amqp_inspect()
+            .args(args)
+            .args(extra)
+            .output()
+            .unwrap()
+    };
+    let (plain, gated) = (run(&[]), run(&["--fail-on", "warning"]));
+    assert_eq!(plain.stdout, gated.stdout);
+    assert!(String::from_utf8_lossy(&gated.stderr).contains("redelivery-loop"));
+}

@@ -142,7 +142,7 @@ impl Tracker {
             self.connection.totals.acked += u64::from(settled.outcome == Outcome::Ack);
             self.connection.totals.confirmed += u64::from(settled.outcome == Outcome::Confirm);
             self.connection.totals.rejected += u64::from(settled.is_final_rejection());
-            if shared.wants == Wants::Essentials && !settled.is_final_rejection() {
+            if shared.wants < Wants::Everything && !settled.is_final_rejection() {
                 continue;
             }
             let origin = match settled.proposed {

@@ -52,11 +52,12 @@ pub struct Shared<'a> {
 
 impl<'a> Shared<'a> {
     pub fn new(sink: &'a mut dyn Sink, broker_state: Option<Arc<BrokerState>>) -> Self {
+        let wants = sink.wants();
         Shared {
-            wants: sink.wants(),
+            wants,
             sink,
             summary: Summary::default(),
-            journeys: Journeys::default(),
+            journeys: Journeys::new(wants),
             calls: Calls::default(),
             routes: Routes::default(),
             backlogs: Backlogs::default(),

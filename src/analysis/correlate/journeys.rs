@@ -19,7 +19,7 @@ use super::queue_start::QueueStart;
 use super::twins::Serial;
 use super::vhost::Vhost;
 use crate::limits;
-use crate::model::{MatchedBy, Message, MessageId, Published, RouteHash, Stamp, Time};
+use crate::model::{MatchedBy, Message, MessageId, Published, RouteHash, Stamp, Time, Wants};
 
 /// What is known of a message's past. The ledger keeps it until the message is settled.
 #[derive(Clone, Copy)]
@@ -60,6 +60,8 @@ struct RedeliveryKey {
 /// Matches each delivery with its publish, and each redelivery with the delivery before it.
 #[derive(Default)]
 pub struct Journeys {
+    /// Set if no output shows what is matched. Every message is then treated as having no identity.
+    is_unwanted: bool,
     publishes: Publishes,
     /// The known virtual hosts that have been published to.
     vhosts: BTreeSet<Vhost>,
@@ -77,6 +79,20 @@ pub struct Journeys {
 }
 
 impl Journeys {
+    pub fn new(wants: Wants) -> Self {
+        Journeys {
+            is_unwanted: wants == Wants::Commands,
+            ..Journeys::default()
+        }
+    }
+
+    fn identify(&self, message: &Message<'_>) -> Option<KnownBy> {
+        if self.is_unwanted {
+            return None;
+        }
+        KnownBy::of(message)
+    }
+
     /// Remembers a publish. Returns `None` if the message has no identity.
     pub fn publish(
         &mut self,
@@ -86,7 +102,7 @@ impl Journeys {
         stamp: Stamp,
         vhost: Vhost,
     ) -> Option<DeliveryHistory> {
-        let known_by = KnownBy::of(message)?;
+        let known_by = self.identify(message)?;
         if vhost != self.latest_vhost
             && vhost != Vhost::UNKNOWN
             && self.vhosts.len() < limits::VHOSTS_SEARCHED
@@ -167,7 +183,7 @@ impl Journeys {
         start: QueueStart,
         vhost: Vhost,
     ) -> Option<DeliveryHistory> {
-        let known_by = KnownBy::of(message)?;
+        let known_by = self.identify(message)?;
         let identity = known_by.identity;
         let queue = source.key();
         let rejections = message.death.map_or(0, |death| death.rejections);

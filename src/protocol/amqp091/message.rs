@@ -86,7 +86,7 @@ impl<'a> Envelope<'a> {
     }
 
     /// Emits the message straight from the read buffer, without copying it into an assembly.
-    /// Without this the report takes 14% longer.
+    /// Without this the report takes 12% longer.
     ///
     /// This is a second path for the usual case, in which `following` starts with a flawless
     /// content header and one frame with the whole body. It ends the method frame and the header

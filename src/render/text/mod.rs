@@ -33,7 +33,7 @@ pub use screen::Screen;
 pub use summary::{NoTrafficNotice, traffic_warning};
 
 use self::kit::{Page, Style};
-use crate::model::{Record, Sink, View};
+use crate::model::{Record, Sink, View, Wants};
 use crate::views::connections::Connections;
 use crate::views::findings::Findings;
 use crate::views::heartbeats::Heartbeats;
@@ -52,6 +52,11 @@ pub trait Panel: Sink {
 
 /// A view that writes its lines as the records come.
 pub trait Listing {
+    /// Is called once, before the first record.
+    fn wants(&self) -> Wants {
+        Wants::Everything
+    }
+
     /// Is called with each selected record, always with the same page. The summary is the last.
     fn record(&mut self, record: &Record<'_>, page: &mut Page);
 

@@ -24,8 +24,6 @@ pub struct Screen {
     /// These are drawn when the input ends.
     panels: Vec<Box<dyn Panel>>,
     deferred: Vec<DeferredListing>,
-    /// Which records the listings need. Each panel is asked for its own needs.
-    listings_want: Wants,
 }
 
 /// A listing that writes to a temporary file, which is copied to the output when its turn comes.
@@ -100,12 +98,6 @@ impl Screen {
             streaming: listings,
             panels,
             deferred,
-            // Only the rates of a running capture count acks.
-            listings_want: if is_watching {
-                Wants::Everything
-            } else {
-                Wants::Essentials
-            },
         })
     }
 
@@ -150,7 +142,12 @@ impl Screen {
 impl Sink for Screen {
     fn wants(&self) -> Wants {
         let of_panels = self.panels.iter().map(|panel| panel.wants());
-        of_panels.fold(self.listings_want, Wants::max)
+        let deferred = self.deferred.iter().map(|deferred| &deferred.listing);
+        let of_listings = self.streaming.iter().chain(deferred).map(|it| it.wants());
+        of_panels
+            .chain(of_listings)
+            .max()
+            .unwrap_or(Wants::Everything)
     }
 
     fn record(&mut self, record: &Record<'_>) {

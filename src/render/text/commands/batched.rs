@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::{ARGUMENTS_ROOM, Margin, write_command, write_method_and_arguments};
 use crate::model::{
     Command, CommandNotes, Encoded, Origin, Protocol, Purpose, Record, Scope, Side, Stamp, Turn,
-    Wire,
+    Wants, Wire,
 };
 use crate::render::text::Listing;
 use crate::render::text::kit::describe::{self, Wait};
@@ -86,6 +86,10 @@ impl BatchedCommands {
 }
 
 impl Listing for BatchedCommands {
+    fn wants(&self) -> Wants {
+        Wants::Commands
+    }
+
     fn record(&mut self, record: &Record<'_>, page: &mut Page) {
         match record {
             Record::Command(origin, command, notes) => {

@@ -1,5 +1,5 @@
 //! The messages listing, with its tables drawn by a [`Worker`]. Without this, `--show messages`
-//! needs two thirds more time on the main thread.
+//! takes nearly twice as long.
 //!
 //! Its tables reach the page late, so it cannot share the page with another listing.
 
