@@ -98,7 +98,7 @@ impl Journeys {
         &mut self,
         message: &Message<'_>,
         id: MessageId,
-        route: RouteHash,
+        common_route: RouteHash,
         stamp: Stamp,
         vhost: Vhost,
     ) -> Option<DeliveryHistory> {
@@ -113,7 +113,7 @@ impl Journeys {
 
         let serial = self
             .publishes
-            .add(known_by, message, vhost, id, route, stamp);
+            .add(known_by, message, vhost, id, common_route, stamp);
         Some(DeliveryHistory {
             identity: known_by.identity.within(vhost),
             publish: Some(serial),

@@ -48,6 +48,7 @@ struct Publish {
     matched_by: MatchedBy,
     /// Whether its protocol carries message ids and correlation ids.
     ids: Ids,
+    /// The hash of its [common route](Message::common_route).
     route: RouteHash,
     destination_kind: Option<Entity>,
     id: MessageId,
@@ -167,7 +168,7 @@ impl Publishes {
         message: &Message<'_>,
         vhost: Vhost,
         id: MessageId,
-        route: RouteHash,
+        common_route: RouteHash,
         stamp: Stamp,
     ) -> Serial {
         self.make_room();
@@ -178,7 +179,7 @@ impl Publishes {
             content: content.within(vhost),
             matched_by: known_by.matched_by,
             ids: message.ids,
-            route,
+            route: common_route,
             destination_kind: destination_kind(message),
             id,
             stamp,

@@ -16,12 +16,12 @@ impl Ledger {
         &mut self,
         message: &Message<'_>,
         id: MessageId,
-        route: RouteHash,
+        common_route: RouteHash,
         context: &mut Context<'_>,
     ) -> MessageFacts {
         let vhost = self.vhost;
         match message.kind {
-            Kind::Publish => self.add_publish(message, id, route, context),
+            Kind::Publish => self.add_publish(message, id, common_route, context),
             Kind::Return => {
                 let source = SourceQueue::Known(if message.sharing == Sharing::Copies {
                     QueueKey::RETURNED_COPIES

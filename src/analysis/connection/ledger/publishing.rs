@@ -17,12 +17,13 @@ impl Ledger {
         &mut self,
         message: &Message<'_>,
         id: MessageId,
-        route: RouteHash,
+        common_route: RouteHash,
         context: &mut Context<'_>,
     ) -> MessageFacts {
-        let history = context
-            .journeys
-            .publish(message, id, route, context.stamp, self.vhost);
+        let history =
+            context
+                .journeys
+                .publish(message, id, common_route, context.stamp, self.vhost);
         let is_discarded = self.is_discarded_by_broker(message.scope);
         if is_discarded || context.connection.ending.is_some() {
             self.report_if_lost(message, context);
